@@ -1,0 +1,1 @@
+//! Runs, approvals, checks and the audit log.

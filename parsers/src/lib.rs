@@ -1,0 +1,1 @@
+//! Turns bash text into effects.

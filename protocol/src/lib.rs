@@ -1,0 +1,1 @@
+//! The daemon's messages, the socket's place and a blocking client.

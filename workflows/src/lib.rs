@@ -1,0 +1,1 @@
+//! The workflow file, its state machine and the policy.
