@@ -1,1 +1,16 @@
-//! Turns bash text into effects.
+//! Turns bash text into effects: what a line reads, writes, destroys, runs or hides.
+//!
+//! [`shell`] reads the language and hands each simple command to [`programs`], which knows what that
+//! program does with those words. Nothing here runs a command or touches a file.
+
+#![forbid(unsafe_code)]
+
+mod effects;
+mod invocation;
+mod programs;
+mod shell;
+mod surroundings;
+
+pub use effects::{Analysis, Command, Effect, EffectKind, Span, Target, Within, Word};
+pub use shell::analyze;
+pub use surroundings::Surroundings;

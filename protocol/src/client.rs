@@ -1,0 +1,155 @@
+//! A blocking client, small enough for the hook.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use crate::proof::Proof;
+use crate::{
+    Envelope, Failure, Folders, FoldersError, MAX_MESSAGE_BYTES, Message, Request, RunId, RunView, Subscribe,
+    VERSION, launch,
+};
+
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(8);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Daemon(#[from] Failure),
+    #[error(transparent)]
+    Folders(#[from] FoldersError),
+    #[error("the daemon will not start: {0}")]
+    NoDaemon(String),
+    #[error("the daemon did not answer in time")]
+    TimedOut,
+    #[error("the connection to the daemon failed: {0}")]
+    Connection(io::Error),
+    #[error("the daemon's answer cannot be read: {0}")]
+    Garbled(#[from] serde_json::Error),
+    #[error("the request is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)]
+    TooLarge,
+    #[error("this is a person's command, and this process cannot write phasewall's state folder: {0}")]
+    Confined(io::Error),
+}
+
+impl From<io::Error> for ClientError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => Self::TimedOut,
+            _ => Self::Connection(error),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Client {
+    folders: Folders,
+    deadline: Duration,
+}
+
+impl Client {
+    pub fn from_env() -> Result<Self, ClientError> {
+        Ok(Self { folders: Folders::from_env()?, deadline: DEFAULT_DEADLINE })
+    }
+
+    /// How long one request may take, starting the daemon included.
+    #[must_use]
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    pub fn folders(&self) -> &Folders {
+        &self.folders
+    }
+
+    pub fn proof(&self) -> Result<Proof, ClientError> {
+        Proof::new(&self.folders).map_err(ClientError::Confined)
+    }
+
+    /// Sends one request. A daemon that is missing, outdated or dies meanwhile is started again.
+    pub fn ask<M: Message>(&self, message: M) -> Result<M::Reply, ClientError> {
+        self.open(message.into()).map(|(reply, _)| reply)
+    }
+
+    /// As [`Self::ask`], but gives `None` instead of starting a daemon.
+    pub fn ask_if_running<M: Message>(&self, message: M) -> Result<Option<M::Reply>, ClientError> {
+        let Ok(stream) = launch::connect(&self.folders) else { return Ok(None) };
+        match exchange(stream, &encode(message.into())?, self.deadline) {
+            Ok((reply, _)) => Ok(Some(reply)),
+            Err(ClientError::Daemon(Failure::Outdated)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn subscribe(&self, run: RunId) -> Subscription {
+        Subscription { client: self.clone(), run, replies: None }
+    }
+
+    fn open<T: DeserializeOwned>(&self, request: Request) -> Result<(T, Replies), ClientError> {
+        let line = encode(request)?;
+        let deadline = Instant::now() + self.deadline;
+        loop {
+            let stream = launch::connect_or_start(&self.folders, deadline).map_err(ClientError::NoDaemon)?;
+            let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1));
+            match exchange(stream, &line, left) {
+                Err(ClientError::Connection(_) | ClientError::Daemon(Failure::Outdated))
+                    if Instant::now() < deadline =>
+                {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                result => return result,
+            }
+        }
+    }
+}
+
+/// A run's changes as they happen. It outlives a restart of the daemon.
+pub struct Subscription {
+    client: Client,
+    run: RunId,
+    replies: Option<Replies>,
+}
+
+impl Subscription {
+    /// Blocks until the run changes. The first call, and the first after a restart, returns at once.
+    pub fn next_view(&mut self) -> Result<RunView, ClientError> {
+        if let Some(Ok(view)) = self.replies.as_mut().map(receive) {
+            return Ok(view);
+        }
+        let (view, replies) = self.client.open(Subscribe { run: self.run }.into())?;
+        replies.get_ref().set_read_timeout(None)?;
+        self.replies = Some(replies);
+        Ok(view)
+    }
+}
+
+type Replies = BufReader<UnixStream>;
+
+fn encode(request: Request) -> Result<Vec<u8>, ClientError> {
+    let mut line = serde_json::to_vec(&Envelope { version: VERSION, request })?;
+    line.push(b'\n');
+    if line.len() > MAX_MESSAGE_BYTES { Err(ClientError::TooLarge) } else { Ok(line) }
+}
+
+fn exchange<T: DeserializeOwned>(
+    mut stream: UnixStream,
+    line: &[u8],
+    patience: Duration,
+) -> Result<(T, Replies), ClientError> {
+    stream.set_write_timeout(Some(patience))?;
+    stream.set_read_timeout(Some(patience))?;
+    stream.write_all(line)?;
+    let mut replies = BufReader::new(stream);
+    Ok((receive(&mut replies)?, replies))
+}
+
+fn receive<T: DeserializeOwned>(replies: &mut Replies) -> Result<T, ClientError> {
+    let mut line = Vec::new();
+    replies.take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line)?;
+    if line.last() != Some(&b'\n') {
+        return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+    }
+    Ok(serde_json::from_slice::<Result<T, Failure>>(&line)??)
+}
