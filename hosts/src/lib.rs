@@ -1,1 +1,5 @@
 //! One module for each agent host.
+
+mod surroundings;
+
+pub use surroundings::Machine;

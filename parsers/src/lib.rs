@@ -8,9 +8,11 @@
 mod effects;
 mod invocation;
 mod programs;
+mod quoting;
 mod shell;
 mod surroundings;
 
 pub use effects::{Analysis, Command, Effect, EffectKind, Span, Target, Within, Word};
+pub use quoting::{quote, split_words};
 pub use shell::analyze;
 pub use surroundings::Surroundings;
