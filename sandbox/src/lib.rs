@@ -1,1 +1,3 @@
 //! Landlock, seccomp and the broker.
+
+pub mod last_words;
