@@ -1,1 +1,3 @@
 //! The hook and the wrapper shell.
+
+pub mod hook;

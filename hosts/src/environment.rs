@@ -1,0 +1,54 @@
+//! What environment variables tell about the agent around this process.
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::HOSTS;
+
+/// Names the agent that `phasewall exec` or `phasewall run` has started.
+pub const AGENT_VARIABLE: &str = "PHASEWALL_AGENT";
+
+/// The variables that a host sets for its agent's commands.
+pub struct ShellMarks {
+    /// Each of these shows the agent's shell.
+    pub any_of: &'static [&'static str],
+    /// Holds the conversation's id.
+    pub session: Option<&'static str>,
+}
+
+/// The host and conversation whose agent started this process, if one did.
+pub fn agent_shell() -> Option<(String, Option<String>)> {
+    let marked = HOSTS.iter().find_map(|host| {
+        let marks = host.shell_marks();
+        marks.any_of.iter().find_map(|name| variable(name))?;
+        Some((host.name().to_owned(), marks.session.and_then(variable)))
+    });
+    marked.or_else(|| Some((variable(AGENT_VARIABLE)?, None)))
+}
+
+/// Whether the client that calls this hook was itself started by an agent or by the executor.
+pub(crate) fn started_by_agent() -> bool {
+    // A client sets its own marks for its hooks too, so only what it inherited tells.
+    let client = std::os::unix::process::parent_id();
+    let inherited = std::fs::read(format!("/proc/{client}/environ")).unwrap_or_default();
+    let mut names =
+        inherited.split(|byte| *byte == 0).filter_map(|pair| pair.split(|byte| *byte == b'=').next());
+    let is_mark = |name: &[u8]| {
+        let mut marks = HOSTS.iter().flat_map(|host| host.shell_marks().any_of);
+        marks.any(|mark| mark.as_bytes() == name && variable(mark).is_some())
+    };
+    variable(AGENT_VARIABLE).is_some() || names.any(is_mark)
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The absolute path that a variable holds.
+pub(crate) fn folder(name: &str) -> Option<PathBuf> {
+    env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+pub(crate) fn home() -> Option<PathBuf> {
+    folder("HOME")
+}

@@ -1,0 +1,145 @@
+//! The few shapes that all hosts' tools come in, and the action that each stands for.
+
+use std::path::{Component, Path, PathBuf};
+
+use phasewall_parsers::{Analysis, Command, Effect, EffectKind, Span, analyze};
+use phasewall_workflows::call::{Action, Change};
+
+use crate::environment;
+use crate::payload::{Fields, PayloadError};
+use crate::surroundings::Machine;
+
+/// The name under which `phasewall mcp` is registered.
+pub const MCP_SERVER: &str = "phasewall";
+
+pub(crate) type Read = Result<Action, PayloadError>;
+
+/// One use of a tool, in the host's own terms.
+pub struct ToolUse<'a> {
+    pub name: &'a str,
+    pub input: &'a Fields<'a>,
+    pub cwd: &'a Path,
+}
+
+impl ToolUse<'_> {
+    pub(crate) fn absolute(&self, path: &str) -> PathBuf {
+        match (Path::new(path).strip_prefix("~"), environment::home()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(path),
+        }
+    }
+
+    /// The folder that an optional argument names.
+    pub(crate) fn folder(&self, key: &str) -> PathBuf {
+        self.input.text(key).map_or_else(|| self.cwd.to_owned(), |path| self.absolute(&path))
+    }
+
+    pub(crate) fn shell(&self, command: &'static str) -> Read {
+        Ok(shell_line(self.input.require(command)?, self.cwd))
+    }
+
+    /// `part` names the arguments that choose a part of the file.
+    pub(crate) fn read(&self, path: &'static str, part: &[&str]) -> Read {
+        let chosen: Vec<_> =
+            part.iter().filter_map(|key| Some(format!("{key}={}", self.input.raw(key)?))).collect();
+        Ok(Action::Read {
+            path: self.absolute(&self.input.require::<String>(path)?),
+            part: (!chosen.is_empty()).then(|| chosen.join(" ")),
+        })
+    }
+
+    pub(crate) fn search(&self, path: &str, filter: &str) -> Read {
+        let mut path = self.folder(path);
+        // A filter such as `**/.env*` picks files by name, just as a path does.
+        if let Some(filter) = self.input.text(filter)
+            && let Some(name) = filter.rsplit('/').next().map(|name| name.trim_end_matches('*'))
+            && !filter.starts_with('!')
+            && !name.contains(['*', '?', '[', '{'])
+            && path.starts_with(self.cwd)
+            && path.is_dir()
+        {
+            path.push(name);
+        }
+        Ok(Action::Search { path })
+    }
+
+    pub(crate) fn list(&self, path: &str) -> Read {
+        Ok(Action::List { path: self.folder(path) })
+    }
+
+    pub(crate) fn edit(&self, path: &'static str, lines: usize) -> Read {
+        let path = self.absolute(&self.input.require::<String>(path)?);
+        Ok(edit([Change { path, lines, removes: false }]))
+    }
+
+    /// An MCP tool that is named `mcp__SERVER__TOOL`, or else an unknown tool.
+    pub(crate) fn mcp_or_unknown(&self) -> Read {
+        match self.name.strip_prefix("mcp__").and_then(|name| name.split_once("__")) {
+            Some((server, name)) => self.mcp(server, name),
+            None => self.unknown(),
+        }
+    }
+
+    pub(crate) fn mcp(&self, server: &str, name: &str) -> Read {
+        let subject = ["event", "branch", "name", "state"].into_iter().find_map(|key| self.input.text(key));
+        Ok(Action::Mcp {
+            server: server.into(),
+            name: name.into(),
+            subject: subject.filter(|_| server == MCP_SERVER),
+        })
+    }
+
+    /// A tool that takes a command may run it, in a language that we cannot be sure of.
+    pub(crate) fn unknown(&self) -> Read {
+        Ok(match ["command", "cmd", "script"].into_iter().find_map(|key| self.input.text(key)) {
+            Some(line) => {
+                unproven(line, self.name, "runs a command in a language that phasewall cannot read")
+            }
+            None => Action::Other,
+        })
+    }
+}
+
+pub(crate) fn shell_line(line: String, folder: &Path) -> Action {
+    Action::Shell { analysis: analyze(&line, &Machine::at(folder)), line }
+}
+
+/// `reason` is a clause whose subject is `by`.
+pub(crate) fn unproven(line: String, by: &str, reason: &str) -> Action {
+    let commands = vec![with_effect(&line, by, EffectKind::Unproven(reason.into()))];
+    Action::Shell { line, analysis: Analysis { commands } }
+}
+
+/// An effect of the whole line, which no entry of `allowed_commands` can vouch for.
+pub(crate) fn with_effect(line: &str, by: &str, kind: EffectKind) -> Command {
+    let span = Span { start: 0, end: line.len() };
+    let effects = vec![Effect { kind, span, by: by.into(), normal_job: false }];
+    Command { span, effects, ..Command::default() }
+}
+
+/// The size of a replacement: the greater of the new text's lines and the change in line count.
+pub(crate) fn replaced(input: &Fields, old: &str, new: &str) -> usize {
+    let new = input.lines(new);
+    new.max(input.lines(old).abs_diff(new))
+}
+
+/// Some hosts drop `x/..` from a path's text and others let the kernel follow `x`, so both count.
+pub(crate) fn edit(changes: impl IntoIterator<Item = Change>) -> Action {
+    let both = |change: Change| {
+        let path = without_parents(&change.path);
+        let textual = (path != change.path).then_some(Change { path, lines: 0, ..change });
+        [Some(change), textual]
+    };
+    Action::Edit { changes: changes.into_iter().flat_map(both).flatten().collect() }
+}
+
+fn without_parents(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
