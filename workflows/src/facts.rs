@@ -22,4 +22,12 @@ pub trait Facts {
     fn text(&self, path: &Path) -> Option<String>;
     /// Whether git tracks anything at or below `path`. True if that cannot be told.
     fn holds_tracked_files(&self, path: &Path) -> bool;
+    /// Whether a regular file has hard links, through which a write reaches other places.
+    fn has_other_names(&self, _path: &Path) -> bool {
+        false
+    }
+    /// A number that changes whenever the file does.
+    fn version(&self, _path: &Path) -> Option<u64> {
+        None
+    }
 }

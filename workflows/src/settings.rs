@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+/// A new field needs nothing else: unless it is in [`TIGHTENING`], a project sets it only once
+/// trusted, and the fleet's value wins.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -23,4 +26,140 @@ pub struct Settings {
     pub commands: BTreeMap<String, String>,
     /// A shell line that runs when a gate starts to wait for a person.
     pub notify: Option<String>,
+    /// What the person should be told about settings that do not count.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// Lists that only add objections, and so count from any file.
+const TIGHTENING: [&str; 2] = ["forbidden_commands", "secret_paths"];
+/// Settings that let more pass. Under a fleet policy, they go no further than the fleet's own.
+const CAPPED_BY_FLEET: [&str; 4] = ["read_only_commands", "writable_folders", "sockets", "auto_approve"];
+
+/// The valid contents of one settings file.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Layer(Map<String, Value>);
+
+impl Layer {
+    /// The error is a clause that names the cause.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut given = match serde_yaml::from_str(text).map_err(|error| error.to_string())? {
+            Value::Object(given) => given,
+            Value::Null => Map::new(),
+            _ => return Err("it must hold `key: value` lines".to_owned()),
+        };
+        let known = match serde_json::to_value(Settings::default()) {
+            Ok(Value::Object(known)) => known,
+            _ => Map::new(),
+        };
+        if let Some(key) = given.keys().find(|key| !known.contains_key(*key)) {
+            return Err(unknown_key(key, known.keys()));
+        }
+        given.retain(|_, value| !value.is_null());
+        for (key, value) in &given {
+            let alone = Value::Object(Map::from_iter([(key.clone(), value.clone())]));
+            let checked = serde_json::from_value::<Settings>(alone).map_err(|error| error.to_string());
+            checked.and_then(|alone| alone.check()).map_err(|cause| format!("`{key}`: {cause}"))?;
+        }
+        Ok(Self(given))
+    }
+
+    /// The keys that count in a project's file only once it is trusted.
+    pub fn keys_needing_trust(&self) -> Vec<&str> {
+        let changes_nothing = |value: &Value| *value == false || value.as_array().is_some_and(Vec::is_empty);
+        let loosening = self.0.iter().filter(|(key, value)| !tightens(key) && !changes_nothing(value));
+        loosening.map(|(key, _)| key.as_str()).collect()
+    }
+
+    /// What is left of the file while nobody has trusted it.
+    #[must_use]
+    pub fn untrusted(&self) -> Self {
+        let mut kept = self.0.clone();
+        kept.retain(|key, value| tightens(key) || (key == "auto_approve" && *value == false));
+        Self(kept)
+    }
+
+    /// Lists are joined, maps are merged, and otherwise `over` wins.
+    fn lay(&mut self, over: Self) {
+        for (key, value) in over.0 {
+            match (self.0.entry(key).or_insert(Value::Null), value) {
+                (Value::Array(below), Value::Array(above)) => below.extend(above),
+                (Value::Object(below), Value::Object(above)) => below.extend(above),
+                (below, above) => *below = above,
+            }
+        }
+    }
+
+    /// Puts the fleet's policy over this layer, and returns the keys in which it asked for more.
+    fn submit_to(&mut self, mut fleet: Self) -> Vec<&'static str> {
+        let mut overruled = Vec::new();
+        for key in CAPPED_BY_FLEET {
+            let cap = fleet.0.remove(key);
+            let Some(wanted) = self.0.get_mut(key) else {
+                self.0.extend(cap.map(|cap| (key.to_owned(), cap)));
+                continue;
+            };
+            let asked = wanted.clone();
+            match wanted {
+                Value::Array(entries) => {
+                    let granted = cap.as_ref().and_then(Value::as_array);
+                    entries.retain(|entry| granted.is_some_and(|granted| granted.contains(entry)));
+                }
+                _ => *wanted = Value::Bool(asked == true && cap.is_some_and(|cap| cap == true)),
+            }
+            if *wanted != asked {
+                overruled.push(key);
+            }
+        }
+        for key in fleet.0.keys() {
+            if !tightens(key) && key != "commands" {
+                self.0.remove(key);
+            }
+        }
+        self.lay(fleet);
+        overruled
+    }
+}
+
+impl Settings {
+    /// The project's file lies over the user's, and the fleet's policy over both.
+    pub fn merge(user: Layer, project: Layer, fleet: Option<Layer>) -> Result<Self, String> {
+        let mut merged = user;
+        merged.lay(project);
+        let overruled = fleet.map(|fleet| merged.submit_to(fleet)).unwrap_or_default();
+        let settings: Self =
+            serde_json::from_value(Value::Object(merged.0)).map_err(|error| error.to_string())?;
+        let warning = |key| format!("`{key}` counts only as far as this machine's fleet policy grants it.");
+        Ok(Self { warnings: overruled.into_iter().map(warning).collect(), ..settings })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let is_rooted = |path: &&String| path.starts_with('/') || path.starts_with("~/");
+        if let Some(folder) = self.writable_folders.iter().find(|folder| !is_rooted(folder)) {
+            return Err(format!("`{folder}` must begin with `/` or `~/`"));
+        }
+        if self.read_only_commands.iter().chain(&self.forbidden_commands).any(|entry| entry.trim().is_empty())
+        {
+            return Err("an entry is empty".to_owned());
+        }
+        if let Some(class) = self.commands.keys().find(|class| !CLASSES.contains(&class.as_str())) {
+            return Err(unknown_key(class, CLASSES.iter()));
+        }
+        Ok(())
+    }
+}
+
+const CLASSES: [&str; 3] = ["test", "lint", "build"];
+
+fn tightens(key: &str) -> bool {
+    TIGHTENING.contains(&key)
+}
+
+fn unknown_key(key: &str, known: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let known: Vec<String> = known.map(|name| name.as_ref().to_owned()).collect();
+    let likeness = |name: &&String| (strsim::jaro_winkler(&key.to_lowercase(), name) * 100.0) as u32;
+    match known.iter().max_by_key(likeness).filter(|name| likeness(name) >= 80) {
+        Some(name) => format!("`{key}` is not a setting. Did you mean `{name}`?"),
+        None => format!("`{key}` is not a setting. These are: {}", known.join(", ")),
+    }
 }

@@ -1,0 +1,144 @@
+//! Reads the user's, the project's and the fleet's `config.yaml`.
+
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use phasewall_protocol::Folders;
+use phasewall_workflows::settings::{Layer, Settings};
+
+use crate::disk::read_text;
+
+const FILE_NAME: &str = "config.yaml";
+const MAX_REMEMBERED_PROJECTS: usize = 256;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum SettingsError {
+    #[error("the settings in {} cannot be used: {cause}", path.display())]
+    Invalid { path: PathBuf, cause: String },
+    #[error(
+        "the fleet policy in {} cannot be used, and nothing passes until an administrator mends it: {cause}",
+        path.display()
+    )]
+    Fleet { path: PathBuf, cause: String },
+}
+
+/// Where the fleet's policy lies, and who must own it.
+#[derive(Debug, Clone, Copy)]
+struct Fleet<'a> {
+    folder: &'a Path,
+    owner: u32,
+}
+
+/// The settings in force for a project. While the files are unchanged it costs a `stat` of each.
+pub fn load(folders: &Folders, project: Option<&Path>) -> Result<Arc<Settings>, SettingsError> {
+    load_under(Fleet { folder: Path::new("/etc/phasewall"), owner: 0 }, folders, project)
+}
+
+fn load_under(
+    fleet: Fleet,
+    folders: &Folders,
+    project: Option<&Path>,
+) -> Result<Arc<Settings>, SettingsError> {
+    type Remembered = HashMap<Files, (Vec<Stamp>, Arc<Settings>)>;
+    static REMEMBERED: LazyLock<Mutex<Remembered>> = LazyLock::new(Mutex::default);
+
+    let files = Files {
+        user: folders.config.join(FILE_NAME),
+        project: project.map(|project| project.join(".phasewall").join(FILE_NAME)),
+        fleet: fleet.folder.join(FILE_NAME),
+    };
+    let watched = [fleet.folder, &files.fleet, &files.user].into_iter().chain(files.project.as_deref());
+    let stamps: Vec<Stamp> = watched.map(stamp).collect();
+    let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, settings)) = remembered.get(&files).filter(|(seen, _)| *seen == stamps) {
+        return Ok(Arc::clone(settings));
+    }
+    let settings = Arc::new(files.read(fleet, folders)?);
+    if remembered.len() >= MAX_REMEMBERED_PROJECTS {
+        remembered.clear();
+    }
+    remembered.insert(files, (stamps, Arc::clone(&settings)));
+    Ok(settings)
+}
+
+type Stamp = Result<(u64, u64, i64, i64), io::ErrorKind>;
+
+fn stamp(path: &Path) -> Stamp {
+    let found = fs::metadata(path).map_err(|error| error.kind())?;
+    Ok((found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Files {
+    user: PathBuf,
+    project: Option<PathBuf>,
+    fleet: PathBuf,
+}
+
+impl Files {
+    fn read(&self, fleet: Fleet, _folders: &Folders) -> Result<Settings, SettingsError> {
+        let invalid = |path: &Path, cause| SettingsError::Invalid { path: path.to_owned(), cause };
+        let policy = read_fleet(fleet, &self.fleet)
+            .map_err(|cause| SettingsError::Fleet { path: self.fleet.clone(), cause })?;
+        let user = read_file(&self.user).map_err(|cause| invalid(&self.user, cause))?;
+        let mut project = Layer::default();
+        let mut warning = None;
+        if let Some(path) = &self.project
+            && let Some(file) = read_file(path).map_err(|cause| invalid(path, cause))?
+        {
+            let waiting = file.layer.keys_needing_trust().join("`, `");
+            project = if waiting.is_empty() {
+                file.layer
+            } else {
+                let path = path.display();
+                warning = Some(format!("`{waiting}` in {path} will count once you run `phasewall trust`."));
+                file.layer.untrusted()
+            };
+        }
+        let user = user.map(|file| file.layer).unwrap_or_default();
+        let mut settings =
+            Settings::merge(user, project, policy).map_err(|cause| invalid(&self.user, cause))?;
+        settings.warnings.extend(warning);
+        Ok(settings)
+    }
+}
+
+struct SettingsFile {
+    layer: Layer,
+    metadata: Metadata,
+}
+
+fn read_file(path: &Path) -> Result<Option<SettingsFile>, String> {
+    match read_text(path) {
+        Ok((text, metadata)) => Ok(Some(SettingsFile { layer: Layer::parse(&text)?, metadata })),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            if path.is_symlink() {
+                Err("it is a symlink to a missing file".to_owned())
+            } else {
+                Ok(None)
+            }
+        }
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn read_fleet(fleet: Fleet, path: &Path) -> Result<Option<Layer>, String> {
+    let Some(file) = read_file(path)? else { return Ok(None) };
+    let folder = fs::metadata(fleet.folder).map_err(|error| error.to_string())?;
+    for (what, found) in [("it", &file.metadata), ("its folder", &folder)] {
+        if found.uid() != fleet.owner {
+            return Err(format!("{what} belongs to user {}, not to root", found.uid()));
+        }
+        if found.mode() & 0o022 != 0 {
+            return Err(format!(
+                "{what} can be written by others than root (mode {:o})",
+                found.mode() & 0o777
+            ));
+        }
+    }
+    Ok(Some(file.layer))
+}
