@@ -2,3 +2,6 @@
 
 pub mod disk;
 pub mod settings;
+
+pub mod library;
+pub mod trust;

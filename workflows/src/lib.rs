@@ -12,5 +12,6 @@ pub mod machine;
 pub mod policy;
 pub mod settings;
 pub mod verdict;
+pub mod yaml;
 
 pub use facts::{Facts, FileKind};

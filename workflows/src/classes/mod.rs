@@ -1,12 +1,18 @@
 //! `@test`, `@lint` and `@build`: the project's usual commands.
 
+mod material;
+
+pub use material::{PATH_CLASSES, expand_glob, is_test_material};
+
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use phasewall_parsers::Command;
 use serde::{Deserialize, Serialize};
 
 use crate::Facts;
+
+pub const CLASSES: [&str; 3] = ["@test", "@lint", "@build"];
 
 /// What each class stands for in one project. A run stores this when it starts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -58,9 +64,4 @@ impl Pin {
         let new = now.iter().filter(|part| self.parts.iter().all(|old| old.name != part.name));
         gone.chain(new).map(|part| part.name.clone()).collect()
     }
-}
-
-/// Whether a path, relative to the project, is a test or a test runner's settings.
-pub fn is_test_material(path: &Path) -> bool {
-    path.starts_with(PathBuf::from("tests"))
 }

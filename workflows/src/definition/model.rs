@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -56,7 +57,7 @@ pub struct Rules {
     pub env_overrides: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unproven {
     Deny,
@@ -120,7 +121,7 @@ pub struct Branch {
     pub terminal: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Join {
     All,
@@ -142,7 +143,7 @@ pub enum Guard {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Operator {
     Eq,
@@ -216,4 +217,40 @@ pub struct UpstreamServer {
     pub command: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+}
+
+impl State {
+    /// Every choice of every exit, with its event.
+    pub fn choices(&self) -> impl Iterator<Item = (&str, &Choice)> {
+        self.on.iter().flat_map(|(event, choices)| choices.iter().map(move |choice| (event.as_str(), choice)))
+    }
+}
+
+impl Destination {
+    /// The states that taking it can lead to next, or once its branches or its child have ended.
+    pub fn targets(&self) -> Vec<&str> {
+        match self {
+            Self::State(target) => vec![target],
+            Self::Fork { branches, on_complete, on_fail, .. } => {
+                let starts = branches.values().map(|branch| &branch.initial);
+                starts.chain([on_complete]).chain(on_fail).map(String::as_str).collect()
+            }
+            Self::Invoke { on_complete, on_fail, .. } => {
+                [on_complete].into_iter().chain(on_fail).map(String::as_str).collect()
+            }
+        }
+    }
+}
+
+impl Workflow {
+    /// The names in its `invoke`s.
+    pub fn invoked(&self) -> std::collections::BTreeSet<&str> {
+        let choices = self.states.values().flat_map(State::choices);
+        choices
+            .filter_map(|(_, choice)| match &choice.destination {
+                Destination::Invoke { workflow, .. } => Some(workflow.as_str()),
+                _ => None,
+            })
+            .collect()
+    }
 }
