@@ -1,7 +1,21 @@
 //! Runs, approvals, checks and the audit log.
+//!
+//! [`server`] reads requests and hands them to [`service`], which keeps each [`run`] in the [`store`].
+//! The public modules read the user's files, and serve the command line too.
 
+#![forbid(unsafe_code)]
+
+pub mod audit;
+mod check;
 pub mod disk;
-pub mod settings;
-
+pub mod git;
 pub mod library;
+pub mod places;
+mod run;
+mod server;
+mod service;
+pub mod settings;
+mod store;
 pub mod trust;
+
+pub use server::{DaemonError, Options, serve};

@@ -78,7 +78,7 @@ impl Client {
         let Ok(stream) = launch::connect(&self.folders) else { return Ok(None) };
         match exchange(stream, &encode(message.into())?, self.deadline) {
             Ok((reply, _)) => Ok(Some(reply)),
-            Err(ClientError::Daemon(Failure::Outdated)) => Ok(None),
+            Err(ClientError::Connection(_) | ClientError::Daemon(Failure::Outdated)) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -92,8 +92,7 @@ impl Client {
         let deadline = Instant::now() + self.deadline;
         loop {
             let stream = launch::connect_or_start(&self.folders, deadline).map_err(ClientError::NoDaemon)?;
-            let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1));
-            match exchange(stream, &line, left) {
+            match exchange(stream, &line, launch::time_left(deadline)) {
                 Err(ClientError::Connection(_) | ClientError::Daemon(Failure::Outdated))
                     if Instant::now() < deadline =>
                 {
@@ -127,13 +126,13 @@ impl Subscription {
 
 type Replies = BufReader<UnixStream>;
 
-fn encode(request: Request) -> Result<Vec<u8>, ClientError> {
+pub(crate) fn encode(request: Request) -> Result<Vec<u8>, ClientError> {
     let mut line = serde_json::to_vec(&Envelope { version: VERSION, request })?;
     line.push(b'\n');
     if line.len() > MAX_MESSAGE_BYTES { Err(ClientError::TooLarge) } else { Ok(line) }
 }
 
-fn exchange<T: DeserializeOwned>(
+pub(crate) fn exchange<T: DeserializeOwned>(
     mut stream: UnixStream,
     line: &[u8],
     patience: Duration,

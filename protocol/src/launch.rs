@@ -9,7 +9,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crate::Folders;
+use crate::client::{encode, exchange};
+use crate::{DaemonInfo, Folders, Ping};
 
 /// What a daemon that was started on demand prints once it listens. Any other line is why it cannot.
 pub const READY: &str = "ready";
@@ -46,7 +47,9 @@ pub(crate) fn connect_or_start(folders: &Folders, deadline: Instant) -> Result<U
             return Ok(stream);
         }
         if mine {
-            start(deadline)?;
+            if !activate(folders, deadline) {
+                start(deadline)?;
+            }
             turn.unlock().map_err(in_state)?;
         } else {
             thread::sleep(Duration::from_millis(1));
@@ -55,6 +58,19 @@ pub(crate) fn connect_or_start(folders: &Folders, deadline: Instant) -> Result<U
             return Err("it did not begin to listen in time".into());
         }
     }
+}
+
+/// Wakes the daemon through a service manager's socket, if one waits in the usual place.
+fn activate(folders: &Folders, deadline: Instant) -> bool {
+    let Ok(stream) = UnixStream::connect(&folders.socket) else { return false };
+    let answer =
+        encode(Ping.into()).and_then(|line| exchange::<DaemonInfo>(stream, &line, time_left(deadline) / 2));
+    answer.is_ok_and(|(daemon, _)| daemon.state == folders.state) && connect(folders).is_ok()
+}
+
+/// Never zero, which a socket takes for no limit.
+pub(crate) fn time_left(deadline: Instant) -> Duration {
+    deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1))
 }
 
 fn start(deadline: Instant) -> Result<(), String> {
@@ -75,8 +91,7 @@ fn start(deadline: Instant) -> Result<(), String> {
     thread::spawn(move || daemon.wait());
 
     let mut line = String::new();
-    let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1));
-    ours.set_read_timeout(Some(left)).map_err(failed)?;
+    ours.set_read_timeout(Some(time_left(deadline))).map_err(failed)?;
     BufReader::new(ours).read_line(&mut line).map_err(|_| "it did not start in time")?;
     match line.trim_end() {
         // A daemon that was killed as it started says nothing, and the next try may succeed.

@@ -48,6 +48,8 @@ pub struct RunView {
     pub observed: bool,
     pub context: Context,
     pub project: PathBuf,
+    /// The commit that was checked out when the run started.
+    pub base: Option<String>,
     /// Seconds since the Unix epoch.
     pub started_at: i64,
     pub instructions: Option<String>,

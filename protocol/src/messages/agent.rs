@@ -1,5 +1,6 @@
 //! Requests that an agent may make.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use phasewall_workflows::call::Call;
@@ -121,4 +122,6 @@ pub struct DaemonInfo {
     pub pid: u32,
     pub version: String,
     pub runs: usize,
+    /// The state folder that it serves.
+    pub state: PathBuf,
 }

@@ -39,16 +39,7 @@ fn is_conditional(choice: &Choice) -> bool {
 }
 
 fn targets(choice: &Choice) -> Vec<&str> {
-    match &choice.destination {
-        Destination::State(target) => vec![target],
-        Destination::Fork { branches, on_complete, on_fail, .. } => {
-            let starts = branches.values().map(|branch| &branch.initial);
-            starts.chain([on_complete]).chain(on_fail).map(String::as_str).collect()
-        }
-        Destination::Invoke { on_complete, on_fail, .. } => {
-            [on_complete].into_iter().chain(on_fail).map(String::as_str).collect()
-        }
-    }
+    choice.destination.targets()
 }
 
 /// The states that listed events lead to from `starts`, which are included.

@@ -10,7 +10,7 @@ use crate::definition::{Context, Destination, Join, RETURN, Workflow};
 pub const MAX_DEPTH: usize = 16;
 
 /// A final state with one of these words in its name is a failure.
-const FAILURE_WORDS: [&str; 13] = [
+const FAILURE_WORDS: [&str; 14] = [
     "abandoned",
     "abort",
     "aborted",
@@ -24,6 +24,7 @@ const FAILURE_WORDS: [&str; 13] = [
     "failed",
     "failure",
     "rejected",
+    "triage",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

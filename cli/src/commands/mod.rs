@@ -1,0 +1,47 @@
+//! One module for each command, or family of commands.
+
+mod branch;
+mod controls;
+mod daemon;
+mod start;
+mod status;
+mod transition;
+
+use std::process::ExitCode;
+
+use phasewall_workflows::definition::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a run of a workflow in this project
+    Start(start::Start),
+    /// Show the run's phase, what it allows, and the ways on
+    Status(status::Status),
+    /// Send an event, to move to the next phase
+    Transition(transition::Transition),
+    /// Put the calling subagent on one branch of a fork
+    Branch(branch::Branch),
+    #[command(flatten)]
+    Control(controls::Control),
+    /// Show or stop the daemon
+    #[command(subcommand)]
+    Daemon(daemon::Daemon),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Start(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::Transition(command) => command.run(),
+            Self::Branch(command) => command.run(),
+            Self::Control(command) => command.run(),
+            Self::Daemon(command) => command.run(),
+        }
+    }
+}
+
+fn json_object(text: &str) -> Result<Context, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!("expected a JSON object, such as {{\"ready\": true}}: {error}"))
+}

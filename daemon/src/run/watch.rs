@@ -1,0 +1,109 @@
+//! Finds the files that calls really changed, for interrupts and for a run's summary.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use phasewall_workflows::classes::is_test_material;
+use phasewall_workflows::definition::Workflow;
+use phasewall_workflows::verdict::Footprint;
+use serde::{Deserialize, Serialize};
+
+use super::Charter;
+use crate::git;
+
+/// Too large to look through, and never what a workflow means.
+const SKIPPED_FOLDERS: [&str; 5] = [".git", "node_modules", "target", ".venv", "__pycache__"];
+
+/// A file's inode, size and time of last change. `None` where there is no file.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+/// The files that an interrupt matches, as they were before a call that may change them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Watch {
+    pub branch: Option<String>,
+    project: PathBuf,
+    /// What the call said that it would change. Paths are relative to the project.
+    named: BTreeSet<PathBuf>,
+    before: BTreeMap<PathBuf, Stamp>,
+    /// The call could change anything, so `before` holds every file that matches.
+    complete: bool,
+}
+
+impl Watch {
+    /// Adds a call that is about to run to what is being watched.
+    pub fn extend(
+        watch: &mut Option<Self>,
+        workflow: &Workflow,
+        branch: Option<String>,
+        project: &Path,
+        footprint: &Footprint,
+    ) {
+        let inside = footprint.changed.iter().filter_map(|path| path.strip_prefix(project).ok());
+        let named: Vec<_> = inside.filter(|path| matches(workflow, path)).map(Path::to_path_buf).collect();
+        let opaque = footprint.opaque || footprint.changed.iter().any(|path| path.is_dir());
+        if named.is_empty() && !opaque {
+            return;
+        }
+        let watch = watch.get_or_insert_with(|| Self {
+            branch: None,
+            project: project.to_path_buf(),
+            named: BTreeSet::new(),
+            before: BTreeMap::new(),
+            complete: false,
+        });
+        watch.branch = branch;
+        let others = if opaque && !watch.complete { matching_files(workflow, project) } else { Vec::new() };
+        for path in named.iter().cloned().chain(others) {
+            watch.before.entry(path).or_insert_with_key(|path| stamp(&project.join(path)));
+        }
+        watch.complete |= opaque;
+        watch.named.extend(named);
+    }
+
+    /// Once the host reports the call as done, what it named counts even if it looks the same.
+    pub fn changed(&self, workflow: &Workflow, call_is_done: bool) -> Vec<PathBuf> {
+        let now = if self.complete { matching_files(workflow, &self.project) } else { Vec::new() };
+        let differs = |path: &&PathBuf| {
+            call_is_done && self.named.contains(*path)
+                || self.before.get(*path).copied().flatten() != stamp(&self.project.join(path))
+        };
+        self.before.keys().chain(&now).filter(differs).cloned().collect()
+    }
+}
+
+/// The tests and runner settings that were changed, added or removed since the run started.
+pub fn changed_tests(project: &Path, charter: &Charter) -> Vec<PathBuf> {
+    // The kernel stamps files from a clock that lags by a few milliseconds.
+    let start = charter.started_at.as_millisecond() - 10;
+    let is_recent = |path: &PathBuf| {
+        stamp(&project.join(path))
+            .is_none_or(|(_, _, seconds, nanos)| seconds * 1000 + nanos / 1_000_000 >= start)
+    };
+    let candidates = charter.base.as_ref().and_then(|base| git::changed_since(project, base));
+    let candidates = candidates.unwrap_or_else(|| files(project).collect());
+    candidates.into_iter().filter(|path| is_test_material(path)).filter(is_recent).collect()
+}
+
+fn matches(workflow: &Workflow, path: &Path) -> bool {
+    workflow.interrupts.values().any(|interrupt| interrupt.matches(path))
+}
+
+fn matching_files(workflow: &Workflow, project: &Path) -> Vec<PathBuf> {
+    files(project).filter(|path| matches(workflow, path)).collect()
+}
+
+fn files(project: &Path) -> impl Iterator<Item = PathBuf> {
+    ignore::WalkBuilder::new(project)
+        .standard_filters(false)
+        .filter_entry(|entry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name))
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+        .filter_map(move |entry| Some(entry.path().strip_prefix(project).ok()?.to_path_buf()))
+}
+
+fn stamp(path: &Path) -> Stamp {
+    let found = path.symlink_metadata().ok()?;
+    Some((found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
+}

@@ -1,0 +1,121 @@
+//! The lock that makes the daemon the only one, and the socket that only its owner can reach.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use interprocess::local_socket::traits::tokio::Listener as _;
+use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
+use interprocess::os::unix::uds_local_socket::tokio::Listener as Socket;
+use phasewall_protocol::Folders;
+
+use super::{DaemonError, FileId, cannot, file_id};
+
+pub struct Lock {
+    file: File,
+    path: PathBuf,
+}
+
+impl Lock {
+    /// A daemon that was started on demand has a client to retry for it. Any other waits a moment.
+    pub async fn take(folders: &Folders, on_demand: bool) -> Result<Self, DaemonError> {
+        let path = folders.daemon_lock();
+        let file = File::create(&path).map_err(cannot("create", &path))?;
+        for _ in 0..if on_demand { 4 } else { 100 } {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self { file, path }),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(5)).await,
+                Err(TryLockError::Error(error)) => return Err(cannot("lock", &path)(error)),
+            }
+        }
+        Err(DaemonError::AlreadyRunning(folders.state.clone()))
+    }
+
+    /// Once the file is gone, the lock keeps nobody out.
+    pub fn is_in_place(&self) -> bool {
+        self.file.metadata().ok().map(|held| (held.dev(), held.ino())) == file_id(&self.path)
+    }
+}
+
+pub struct Listener {
+    socket: Socket,
+    path: PathBuf,
+    id: Option<FileId>,
+}
+
+impl Listener {
+    /// Takes the socket that a service manager passed, or makes one.
+    pub fn open(folders: &Folders) -> Result<Self, DaemonError> {
+        let Some(passed) = listenfd::ListenFd::from_env().take_unix_listener(0)? else {
+            return Self::bind(folders);
+        };
+        let path =
+            passed.local_addr()?.as_pathname().map_or_else(|| folders.socket.clone(), Path::to_path_buf);
+        passed.set_nonblocking(true)?;
+        Self::publish(Socket::try_from(OwnedFd::from(passed))?, path, folders)
+    }
+
+    fn bind(folders: &Folders) -> Result<Self, DaemonError> {
+        let spare = folders.spare_socket();
+        let (socket, path) = match bind_at(&folders.socket) {
+            Ok(socket) => (socket, folders.socket.clone()),
+            Err(_) => (bind_at(&spare).map_err(cannot("listen on", &spare))?, spare),
+        };
+        Self::publish(socket, path, folders)
+    }
+
+    fn publish(socket: Socket, path: PathBuf, folders: &Folders) -> Result<Self, DaemonError> {
+        let pointer = folders.socket_pointer();
+        if fs::read_link(&pointer).ok().as_ref() != Some(&path) {
+            let draft = pointer.with_extension("new");
+            // A draft is left only by a daemon that was killed right here.
+            let _ = fs::remove_file(&draft);
+            symlink(&path, &draft)
+                .and_then(|()| fs::rename(&draft, &pointer))
+                .map_err(cannot("write", &pointer))?;
+        }
+        Ok(Self { socket, id: file_id(&path), path })
+    }
+
+    /// Listens again if the socket's file has been removed, as a runtime folder is at logout.
+    pub fn repair(&mut self, folders: &Folders) -> Result<(), DaemonError> {
+        if file_id(&self.path) != self.id || file_id(&folders.socket_pointer()) != self.id {
+            tracing::warn!(socket = %self.path.display(), "the socket is gone; making another");
+            *self = Self::bind(folders)?;
+        }
+        Ok(())
+    }
+
+    /// Another user's connections are dropped.
+    pub async fn accept(&self) -> io::Result<tokio::net::UnixStream> {
+        loop {
+            let stream = OwnedFd::try_from(self.socket.accept().await?)?;
+            let stream = tokio::net::UnixStream::from_std(stream.into())?;
+            let peer = stream.peer_cred()?.uid();
+            if peer == rustix::process::geteuid().as_raw() {
+                return Ok(stream);
+            }
+            tracing::warn!(uid = peer, "refused another user's connection");
+        }
+    }
+}
+
+fn bind_at(path: &Path) -> io::Result<Socket> {
+    path.parent().map_or(Ok(()), Folders::make_private)?;
+    // A socket that answers belongs to a daemon for another state folder, or to a service manager.
+    if UnixStream::connect(path).is_ok() {
+        return Err(io::ErrorKind::AddrInUse.into());
+    }
+    fs::remove_file(path)
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+    let socket = ListenerOptions::new()
+        .name(path.to_fs_name::<GenericFilePath>()?)
+        .reclaim_name(false)
+        .create_tokio_as()?;
+    fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    Ok(socket)
+}

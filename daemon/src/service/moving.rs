@@ -1,0 +1,389 @@
+//! Takes transitions, running their checks on the way.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+
+use phasewall_protocol::{
+    Caller, Failure, Moved, Outcome, RunId, RunStatus, RunView, TakeBranch, Transition,
+};
+use phasewall_workflows::definition::{Context, Guard};
+use phasewall_workflows::machine::{Position, Refusal, Step};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use super::errands::Verb;
+use super::{Service, Shared, no_run};
+use crate::audit::{Entry, Kind, Place};
+use crate::check::{Check, Finished};
+use crate::disk::Disk;
+use crate::run::{FailedCheck, Run, refused};
+use crate::store::Durability;
+
+/// The checks that run, or whose results nobody has used yet, by run, visit and guard.
+#[derive(Default)]
+pub struct Checks(BTreeMap<(RunId, u64, String), Started>);
+
+struct Started {
+    line: String,
+    /// The run's count of edits when the check began.
+    edits: u64,
+    result: watch::Receiver<Option<Finished>>,
+    task: AbortHandle,
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Checks {
+    /// Ends the checks of phases that the run has left, and those that an edit has overtaken.
+    pub fn drop_stale(&mut self, run: Option<&Run>) {
+        let Some(run) = run else { return };
+        let open = run.state.progress.positions(&run.bundle).unwrap_or_default();
+        self.0.retain(|(id, visit, _), check| {
+            let current = check.edits == run.edits && open.iter().any(|position| position.visit == *visit);
+            *id != run.id || current && !run.state.stopped
+        });
+    }
+
+    fn result(&self, run: RunId, visit: u64, guard: &str) -> Option<(String, Finished)> {
+        let check = self.0.get(&(run, visit, guard.to_owned()))?;
+        Some((check.line.clone(), check.result.borrow().clone()?))
+    }
+}
+
+pub(super) enum Attempt {
+    Done(Box<Moved>),
+    NeedsCheck { visit: u64, guard: String },
+}
+
+/// Waits for checks without holding the service, so that other calls go on meanwhile.
+pub async fn transition(shared: &Shared, request: Transition) -> Result<Moved, Failure> {
+    let Transition { caller, event, data, branch, patience, nonce } = request;
+    let deadline = Instant::now().checked_add(patience);
+    let (caller, id, branch, from) = {
+        let mut service = shared.borrow_mut();
+        let caller = service.errands.identify(caller, Verb::Transition, &event);
+        let id = service.run_meant_by(&caller).ok_or_else(no_run)?;
+        let run = service.run(id)?;
+        if let Some((_, from, outcome)) = run.state.last_move.clone().filter(|(last, ..)| *last == nonce) {
+            return run.moved(&caller, from, outcome);
+        }
+        let branch =
+            branch.or_else(|| caller.subagent.as_ref().and(run.branch_of(&caller)).map(str::to_owned));
+        let here = match &branch {
+            Some(branch) => run.state.progress.position(&run.bundle, Some(branch)).map_err(refused)?,
+            None => run.position(&caller)?,
+        };
+        (caller, id, here.branch.clone(), (here.name.to_owned(), here.visit))
+    };
+
+    loop {
+        let (line, mut result) = {
+            let mut service = shared.borrow_mut();
+            service.fire_interrupts(id, &caller, false)?;
+            service.ensure_still_in(id, branch.as_deref(), &from)?;
+            match service.attempt(id, &caller, branch.as_deref(), &event, &data, &nonce)? {
+                Attempt::Done(moved) => return Ok(*moved),
+                Attempt::NeedsCheck { visit, guard } => {
+                    service.join_check(shared, id, &caller, branch.as_deref(), visit, &guard)?
+                }
+            }
+        };
+        // An error means that the check went stale, and the next attempt starts it again.
+        let finished = async { drop(result.wait_for(Option::is_some).await) };
+        match deadline {
+            None => finished.await,
+            Some(deadline) if tokio::time::timeout_at(deadline, finished).await.is_err() => {
+                return shared.borrow().run(id)?.moved(&caller, from.0, Outcome::Checking(line));
+            }
+            Some(_) => {}
+        }
+        // Of several requests that joined one check, the first moves the run and the rest report that.
+        let service = shared.borrow();
+        let run = service.run(id)?;
+        if let Some((_, left, outcome)) =
+            run.state.last_move.clone().filter(|_| run.left_by == Some((from.1, event.clone())))
+        {
+            return run.moved(&caller, left, outcome);
+        }
+    }
+}
+
+impl Service {
+    pub fn take_branch(&mut self, TakeBranch { caller, branch }: TakeBranch) -> Result<RunView, Failure> {
+        let caller = self.errands.identify(caller, Verb::Load, &branch);
+        let id = self.run_meant_by(&caller).ok_or_else(no_run)?;
+        let run = self.run_mut(id)?;
+        run.state.progress.position(&run.bundle, Some(&branch)).map_err(refused)?;
+        let session = caller.session.clone().ok_or_else(|| {
+            Failure::Refused(format!(
+                "This host does not tell its agents apart, so branches go in turn. \
+                 `phasewall transition EVENT --branch {branch}` still reaches this one."
+            ))
+        })?;
+        let conversation = run.state.conversations.entry(session).or_default();
+        conversation.branches.insert(caller.subagent.clone().unwrap_or_default(), branch);
+        self.save(Some(id), &[], Durability::Written)?;
+        self.run(id)?.view(&caller)
+    }
+
+    /// An event is meant for the phase that it was sent in, not for one that the run has entered since.
+    fn ensure_still_in(
+        &self,
+        id: RunId,
+        branch: Option<&str>,
+        (name, visit): &(String, u64),
+    ) -> Result<(), Failure> {
+        let run = self.run(id)?;
+        let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
+        if here.visit == *visit {
+            return Ok(());
+        }
+        Err(Failure::Refused(format!(
+            "The run has moved from '{name}' to '{}'. See `phasewall status`.",
+            here.name
+        )))
+    }
+
+    /// Fires an event with the results of checks that are at hand.
+    pub(super) fn attempt(
+        &mut self,
+        id: RunId,
+        caller: &Caller,
+        branch: Option<&str>,
+        event: &str,
+        data: &Context,
+        nonce: &str,
+    ) -> Result<Attempt, Failure> {
+        self.checks.drop_stale(self.runs.get(&id));
+        let run = self.run(id)?;
+        if run.status() == RunStatus::Paused {
+            return Err(Failure::Refused(
+                "The run is paused. A person resumes it with `phasewall resume`.".into(),
+            ));
+        }
+        let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
+        let (visit, from) = (here.visit, run.place(&here));
+        let checked = |guard: &str| match run.state.waived.contains(&(visit, guard.to_owned())) {
+            true => Some(true),
+            false => self.checks.result(id, visit, guard).map(|(_, finished)| finished.holds),
+        };
+        let mut progress = run.state.progress.clone();
+        let outcome = match progress.fire(&run.bundle, branch, event, data, &checked) {
+            Ok(Step::NeedsCheck(guard)) => return Ok(Attempt::NeedsCheck { visit, guard }),
+            Ok(Step::Moved(taken)) => Outcome::Changed(taken),
+            Ok(Step::Gated) => Outcome::Gated,
+            Err(refusal) => {
+                let attempt = FailedCheck {
+                    id: 0,
+                    guard: String::new(),
+                    visit,
+                    event: event.to_owned(),
+                    data: data.clone(),
+                    branch: branch.map(str::to_owned),
+                };
+                return Err(self.refuse(id, caller, from, &refusal, attempt));
+            }
+        };
+
+        let left = from.phase.clone();
+        self.change(id, |run| {
+            run.state.progress = progress;
+            run.state.last_move = Some((nonce.to_owned(), left.clone(), outcome.clone()));
+            run.state.driver = caller.session.clone().or(run.state.driver.take());
+            run.tidy_after_move();
+            let entry = match run.state.progress.gate() {
+                Some(gate) => {
+                    let detail =
+                        json!({ "event": event, "to": gate.target, "message": gate.message, "data": data });
+                    Entry::new(Kind::Gate, caller, Some(from), detail)
+                }
+                None => transition_entry(run, caller, from, event, branch, json!({ "data": data })),
+            };
+            Ok(((), vec![entry]))
+        })?;
+        self.run_mut(id)?.left_by = Some((visit, event.to_owned()));
+        self.checks.0.retain(|(run, of_visit, _), _| (*run, *of_visit) != (id, visit));
+        let moved = self.run(id)?.moved(caller, left, outcome)?;
+        if moved.outcome == Outcome::Gated {
+            self.notify(id, &moved.run);
+        }
+        Ok(Attempt::Done(Box::new(moved)))
+    }
+
+    /// Logs a refused event, and words the refusal with the output of the check that failed, if one did.
+    fn refuse(
+        &mut self,
+        id: RunId,
+        caller: &Caller,
+        from: Place,
+        refusal: &Refusal,
+        attempt: FailedCheck,
+    ) -> Failure {
+        let guards = if let Refusal::GuardFailed { guards, .. } = refusal { guards.as_slice() } else { &[] };
+        let failed =
+            guards.iter().find_map(|guard| Some((guard, self.checks.result(id, attempt.visit, guard)?)));
+        let entry = Entry {
+            reason: Some(refusal.to_string()),
+            ..Entry::new(Kind::RefusedTransition, caller, Some(from), json!({ "event": attempt.event }))
+        };
+        // A result serves one answer: whoever asks again wants the check run again.
+        self.checks.0.retain(|(run, visit, _), _| (*run, *visit) != (id, attempt.visit));
+        if let (Some((guard, _)), Some(run)) = (&failed, self.runs.get_mut(&id)) {
+            run.state.failed_check = Some(FailedCheck { guard: (*guard).clone(), ..attempt });
+        }
+        match (self.save(Some(id), &[entry], Durability::Written), failed) {
+            (Err(failure), _) => failure,
+            (Ok(_), None) => Failure::Refused(refusal.to_string()),
+            (Ok(entry), Some((_, (line, Finished { ending, tail, .. })))) => {
+                let output = if tail.trim().is_empty() {
+                    String::new()
+                } else {
+                    format!(" Its output ends:\n{}", tail.trim_end())
+                };
+                Failure::Refused(format!(
+                    "{refusal}\n`{line}` {ending}.{output}\nA person can waive this check with `phasewall approve {entry}`."
+                ))
+            }
+        }
+    }
+
+    /// Starts the guard's check, unless it already runs.
+    fn join_check(
+        &mut self,
+        shared: &Shared,
+        id: RunId,
+        caller: &Caller,
+        branch: Option<&str>,
+        visit: u64,
+        guard: &str,
+    ) -> Result<(String, watch::Receiver<Option<Finished>>), Failure> {
+        let key = (id, visit, guard.to_owned());
+        if let Some(check) = self.checks.0.get(&key) {
+            return Ok((check.line.clone(), check.result.clone()));
+        }
+        let run = self.run(id)?;
+        let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
+        let (check, unpinned) = prepare(run, &here, caller, guard)?;
+        let (line, place, edits) = (check.line.clone(), run.place(&here), run.edits);
+        let (sender, result) = watch::channel(None);
+        let (shared, caller, guard, logged_line) =
+            (shared.clone(), caller.clone(), guard.to_owned(), line.clone());
+        let task = tokio::task::spawn_local(async move {
+            let mut finished = match unpinned.as_slice() {
+                [] => check.run().await,
+                parts => Finished {
+                    holds: false,
+                    ending: format!(
+                        "was not run, because {} changed after the run pinned it; put it back",
+                        parts.join(" and ")
+                    ),
+                    tail: String::new(),
+                },
+            };
+            let entry = Entry {
+                command: Some(logged_line),
+                reason: Some(finished.ending.clone()),
+                ..Entry::new(
+                    Kind::Check,
+                    &caller,
+                    Some(place),
+                    json!({ "guard": guard, "holds": finished.holds }),
+                )
+            };
+            if let Err(failure) = shared.borrow_mut().save(None, &[entry], Durability::Written) {
+                (finished.holds, finished.ending) = (false, format!("could not be logged: {failure}"));
+            }
+            sender.send_replace(Some(finished));
+        });
+        self.checks.0.insert(
+            key,
+            Started { line: line.clone(), edits, result: result.clone(), task: task.abort_handle() },
+        );
+        Ok((line, result))
+    }
+
+    /// Runs the user's notification command. The gate's words reach it as variables, never as code.
+    fn notify(&self, id: RunId, view: &RunView) {
+        let (Some(run), Some(gate)) = (self.runs.get(&id), &view.gate) else { return };
+        let settings = self.settings(&view.project);
+        let Some(line) = settings.ok().and_then(|settings| settings.notify.clone()) else { return };
+        let spawned = tokio::process::Command::new("bash")
+            .args(["-c", &line])
+            .envs(run.environment.as_ref().unwrap_or(&run.charter.environment))
+            .env("PHASEWALL_WORKFLOW", &view.workflow)
+            .env("PHASEWALL_PHASE", &view.phase)
+            .env("PHASEWALL_GATE", gate.id.to_string())
+            .env(
+                "PHASEWALL_MESSAGE",
+                gate.message.clone().unwrap_or_else(|| format!("{} waits for approval.", gate.event)),
+            )
+            .current_dir(&view.project)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        if let Err(error) = spawned {
+            tracing::warn!(%error, "cannot start the notification command");
+        }
+    }
+}
+
+/// The check behind a guard, and the names of what has changed since it was pinned.
+fn prepare(
+    run: &Run,
+    here: &Position,
+    caller: &Caller,
+    guard: &str,
+) -> Result<(Check, Vec<String>), Failure> {
+    let unknown = || Failure::Broken(format!("the guard '{guard}' has no pinned command"));
+    let Some(Guard::Run { run: text, expect_failure, timeout }) = here.guard(guard) else {
+        return Err(unknown());
+    };
+    let pin = run.charter.pins.get(text).ok_or_else(unknown)?;
+    let folder = run.project_for(caller).clone();
+    let mut environment = run.environment.clone().unwrap_or_else(|| run.charter.environment.clone());
+    environment.retain(|name, _| !here.state.rules.blocked_env.contains(name));
+    environment.extend(here.state.rules.env_overrides.clone());
+    let unpinned = pin.changed(&folder, &Disk);
+    let confined = run.charter.hardened || run.state.sandboxed;
+    let check = Check {
+        line: pin.line.clone(),
+        folder,
+        environment,
+        expect_failure: *expect_failure,
+        timeout: *timeout,
+        confined,
+    };
+    Ok((check, unpinned))
+}
+
+/// The log entry for a step that the run has just taken. Its phase is the one that was entered.
+pub(super) fn transition_entry<'a>(
+    run: &Run,
+    caller: &'a Caller,
+    from: Place,
+    event: &str,
+    branch: Option<&str>,
+    mut detail: Value,
+) -> Entry<'a> {
+    let progress = &run.state.progress;
+    let here = progress.position(&run.bundle, branch).or_else(|_| progress.position(&run.bundle, None));
+    let to = here.map_or_else(|_| from.clone(), |here| run.place(&here));
+    if let Some(detail) = detail.as_object_mut() {
+        detail.extend(
+            [("event", event), ("from", &from.phase), ("to", &to.phase)].map(|(k, v)| (k.into(), v.into())),
+        );
+        detail.extend(branch.map(|branch| ("branch".into(), branch.into())));
+        if progress.ending().is_some() {
+            detail.insert("status".into(), run.status().as_str().into());
+            detail.insert("changed_tests".into(), json!(run.state.changed_tests));
+        }
+    }
+    Entry::new(Kind::Transition, caller, Some(to), detail)
+}

@@ -1,0 +1,5 @@
+//! Drives the real binaries from outside, each test in a throwaway home and project.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, reason = "a test fails by panicking")]
+
+mod world;
