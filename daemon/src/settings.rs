@@ -11,6 +11,7 @@ use phasewall_protocol::Folders;
 use phasewall_workflows::settings::{Layer, Settings};
 
 use crate::disk::read_text;
+use crate::trust;
 
 const FILE_NAME: &str = "config.yaml";
 const MAX_REMEMBERED_PROJECTS: usize = 256;
@@ -48,11 +49,14 @@ fn load_under(
 
     let files = Files {
         user: folders.config.join(FILE_NAME),
-        project: project.map(|project| project.join(".phasewall").join(FILE_NAME)),
+        project: project.map(trust::settings_path),
         fleet: fleet.folder.join(FILE_NAME),
     };
     let watched = [fleet.folder, &files.fleet, &files.user].into_iter().chain(files.project.as_deref());
-    let stamps: Vec<Stamp> = watched.map(stamp).collect();
+    let mut stamps: Vec<Stamp> = watched.map(stamp).collect();
+    if let (Some(file), Some(Ok(_))) = (&files.project, stamps.last()) {
+        stamps.push(stamp(&trust::record(folders, file)));
+    }
     let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, settings)) = remembered.get(&files).filter(|(seen, _)| *seen == stamps) {
         return Ok(Arc::clone(settings));
@@ -80,7 +84,7 @@ struct Files {
 }
 
 impl Files {
-    fn read(&self, fleet: Fleet, _folders: &Folders) -> Result<Settings, SettingsError> {
+    fn read(&self, fleet: Fleet, folders: &Folders) -> Result<Settings, SettingsError> {
         let invalid = |path: &Path, cause| SettingsError::Invalid { path: path.to_owned(), cause };
         let policy = read_fleet(fleet, &self.fleet)
             .map_err(|cause| SettingsError::Fleet { path: self.fleet.clone(), cause })?;
@@ -91,7 +95,7 @@ impl Files {
             && let Some(file) = read_file(path).map_err(|cause| invalid(path, cause))?
         {
             let waiting = file.layer.keys_needing_trust().join("`, `");
-            project = if waiting.is_empty() {
+            project = if waiting.is_empty() || trust::is_trusted(folders, path, &file.text) {
                 file.layer
             } else {
                 let path = path.display();
@@ -108,13 +112,14 @@ impl Files {
 }
 
 struct SettingsFile {
+    text: String,
     layer: Layer,
     metadata: Metadata,
 }
 
 fn read_file(path: &Path) -> Result<Option<SettingsFile>, String> {
     match read_text(path) {
-        Ok((text, metadata)) => Ok(Some(SettingsFile { layer: Layer::parse(&text)?, metadata })),
+        Ok((text, metadata)) => Ok(Some(SettingsFile { layer: Layer::parse(&text)?, text, metadata })),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             if path.is_symlink() {
                 Err("it is a symlink to a missing file".to_owned())

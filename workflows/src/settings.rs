@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::definition::nearest;
+use crate::yaml;
+
 /// A new field needs nothing else: unless it is in [`TIGHTENING`], a project sets it only once
 /// trusted, and the fleet's value wins.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,7 +46,7 @@ pub struct Layer(Map<String, Value>);
 impl Layer {
     /// The error is a clause that names the cause.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut given = match serde_yaml::from_str(text).map_err(|error| error.to_string())? {
+        let mut given = match yaml::parse(text).map_err(|error| error.to_string())?.to_json() {
             Value::Object(given) => given,
             Value::Null => Map::new(),
             _ => return Err("it must hold `key: value` lines".to_owned()),
@@ -157,8 +160,7 @@ fn tightens(key: &str) -> bool {
 
 fn unknown_key(key: &str, known: impl Iterator<Item = impl AsRef<str>>) -> String {
     let known: Vec<String> = known.map(|name| name.as_ref().to_owned()).collect();
-    let likeness = |name: &&String| (strsim::jaro_winkler(&key.to_lowercase(), name) * 100.0) as u32;
-    match known.iter().max_by_key(likeness).filter(|name| likeness(name) >= 80) {
+    match nearest(key, known.iter().map(String::as_str)) {
         Some(name) => format!("`{key}` is not a setting. Did you mean `{name}`?"),
         None => format!("`{key}` is not a setting. These are: {}", known.join(", ")),
     }

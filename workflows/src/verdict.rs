@@ -60,10 +60,18 @@ pub struct Footprint {
     pub changed: Vec<PathBuf>,
     /// Files and folders that did not exist before.
     pub made: Vec<PathBuf>,
-    /// Files shown, each with the part that was asked for.
-    pub read: Vec<(PathBuf, Option<String>)>,
+    pub read: Vec<Reading>,
     /// It may change files that cannot be named beforehand.
     pub opaque: bool,
     /// Bookkeeping or one of phasewall's agent commands, which no limit counts or stops.
     pub free: bool,
+}
+
+/// A file that is shown. Equal readings show the same text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub path: PathBuf,
+    /// What was asked for, if not the whole.
+    pub part: Option<String>,
+    pub version: Option<u64>,
 }

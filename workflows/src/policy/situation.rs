@@ -1,6 +1,6 @@
 //! Everything but the call itself that a verdict depends on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::call::Traits;
 use crate::classes::Classes;
 use crate::definition::Rules;
 use crate::settings::Settings;
-use crate::verdict::Footprint;
+use crate::verdict::{Footprint, Reading};
 
 pub struct Situation<'a> {
     /// The phase that the caller is in, or `None` with no run.
@@ -55,25 +55,28 @@ pub struct Tally {
     pub calls: u64,
     pub result_bytes: u64,
     pub changed: BTreeSet<PathBuf>,
-    /// For each file, how often each part of it was read since it last changed.
-    pub reads: BTreeMap<PathBuf, BTreeMap<String, u32>>,
+    /// How often each of the latest reads was made, the most recent last.
+    pub reads: Vec<(Reading, u32)>,
 }
+
+/// Reads further back than this are forgotten, as they may well be by the agent.
+const REMEMBERED_READS: usize = 24;
 
 impl Tally {
     /// Counts a call that was let through.
     pub fn count(&mut self, footprint: &Footprint) {
         self.calls += u64::from(!footprint.free);
-        for (path, part) in &footprint.read {
-            *self
-                .reads
-                .entry(path.clone())
-                .or_default()
-                .entry(part.clone().unwrap_or_default())
-                .or_default() += 1;
+        for reading in &footprint.read {
+            let times = self.times_read(reading) + 1;
+            self.reads.retain(|(earlier, _)| earlier != reading);
+            self.reads.push((reading.clone(), times));
         }
-        for path in &footprint.changed {
-            self.reads.remove(path);
-            self.changed.insert(path.clone());
-        }
+        self.reads.drain(..self.reads.len().saturating_sub(REMEMBERED_READS));
+        self.reads.retain(|(reading, _)| !footprint.changed.contains(&reading.path));
+        self.changed.extend(footprint.changed.iter().cloned());
+    }
+
+    pub(super) fn times_read(&self, reading: &Reading) -> u32 {
+        self.reads.iter().find(|(earlier, _)| earlier == reading).map_or(0, |(_, times)| *times)
     }
 }

@@ -1,0 +1,41 @@
+//! Signals and prompts that are aimed at phasewall itself.
+
+use super::pattern;
+use super::situation::Places;
+
+const PROCESS_NAMES: [&str; 2] = ["phasewalld", "phasewall-hook"];
+const PERSONS_COMMANDS: [&str; 9] =
+    ["stop", "pause", "resume", "force", "approve", "reject", "trust", "uninstall", "daemon"];
+
+/// Agents end their own servers by ids that a command looks up, so an unknown id is suspect only in
+/// a line that speaks of phasewall. A daemon that is killed all the same starts again, with its runs.
+pub fn is_signalled(whom: Option<&[String]>, line: &str, places: &Places) -> bool {
+    let Some(whom) = whom else {
+        return line.to_lowercase().contains("phasewal") || line.contains(&format!(" {}", places.daemon_pid));
+    };
+    whom.iter().any(|one| match one.parse::<i64>() {
+        Ok(id) => id == -1 || id.unsigned_abs() == u64::from(places.daemon_pid),
+        Err(_) => one.to_lowercase().split('|').any(selects_own_process),
+    })
+}
+
+/// Reads one alternative of a regular expression generously, as a bash pattern.
+fn selects_own_process(expression: &str) -> bool {
+    let bare = expression
+        .replace(['(', ')', '\\'], "")
+        .replace(".*", "*")
+        .replace(['+', '?'], "*")
+        .replace('.', "?");
+    let start = bare.strip_prefix('^').map_or_else(|| format!("*{bare}"), String::from);
+    let whole = start.strip_suffix('$').map_or_else(|| format!("{start}*"), String::from);
+    expression.contains("phasewall") || PROCESS_NAMES.iter().any(|name| pattern::matches(&whole, name))
+}
+
+/// Finds `phasewall stop`, `/phasewall:approve` and their like.
+pub fn persons_command_in(prompt: &str) -> Option<&'static str> {
+    let prompt = prompt.to_lowercase();
+    let words =
+        || prompt.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut after_name = words().zip(words().skip(1)).filter(|(first, _)| *first == "phasewall");
+    after_name.find_map(|(_, next)| PERSONS_COMMANDS.into_iter().find(|command| *command == next))
+}

@@ -1,0 +1,384 @@
+//! Finds the deeds of a call.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use phasewall_parsers::{Analysis, Command, EffectKind, Target, Word};
+
+use super::deed::{Act, Cause, Deed, Row};
+use super::entry::Entry;
+use super::files::{Files, Last, Reach, Viewer};
+use super::protected::Protected;
+use super::secrets::{self, Secrets};
+use super::situation::Situation;
+use super::transfers::{self, Step};
+use super::zones::{Zone, Zones};
+use super::{own, pattern};
+use crate::call::{Action, Call};
+use crate::verdict::{Footprint, Reading};
+use crate::{Facts, FileKind};
+
+pub struct Survey<'a> {
+    pub deeds: Vec<Deed<'a>>,
+    pub footprint: Footprint,
+    /// It looks at nothing but the project's files.
+    pub stays_inside: bool,
+    pub zones: Zones,
+    pub files: Files<'a>,
+    pub(super) situation: &'a Situation<'a>,
+    /// The shell line, or nothing.
+    pub(super) line: &'a str,
+    /// Where the line moves folders of work to.
+    pub(super) moved_work: Vec<PathBuf>,
+    pub(super) protected: OnceCell<Protected>,
+    pub(super) protected_in_scratch: OnceCell<Protected>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn of(call: &'a Call, situation: &'a Situation<'a>, facts: &'a dyn Facts) -> Self {
+        let files = Files::new(facts);
+        let projects = match &situation.phase {
+            Some(phase) => phase.projects.to_vec(),
+            None => Vec::from_iter(repository_around(&call.cwd, &situation.places.scratch, &files)),
+        };
+        let mut zones = Zones::new(projects, situation.settings, situation.places, &files);
+        zones.others = situation.neighbours.iter().flat_map(|phase| phase.projects).cloned().collect();
+        let mut survey = Self {
+            deeds: Vec::new(),
+            footprint: Footprint::default(),
+            stays_inside: true,
+            zones,
+            files,
+            situation,
+            line: "",
+            moved_work: Vec::new(),
+            protected: OnceCell::new(),
+            protected_in_scratch: OnceCell::new(),
+        };
+        survey.action(call);
+        for paths in [&mut survey.footprint.changed, &mut survey.footprint.made] {
+            paths.retain(|path| path.to_str().is_some());
+            paths.sort_unstable();
+            paths.dedup();
+        }
+        survey
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.deeds.iter().all(|deed| deed.row.only_reads())
+    }
+
+    pub(super) fn add(&mut self, row: Row, cause: Cause<'a>) {
+        self.deeds.push(Deed { row, cause });
+    }
+
+    fn action(&mut self, call: &'a Call) {
+        let cause = Cause::tool(&call.tool);
+        let cwd = [target_of(&call.cwd)];
+        let viewer = Viewer { effect: 0, folders: &cwd };
+        match &call.action {
+            Action::Shell { line, analysis } => self.shell(line, analysis),
+            Action::Read { path, part } => {
+                let shown = self.read(&target_of(path), viewer, cause);
+                self.count_reading(&shown, part.clone());
+            }
+            Action::Search { path } => drop(self.read(&target_of(path), viewer, cause)),
+            Action::List { path } => self.inspect(&target_of(path), viewer),
+            Action::Edit { changes } => {
+                let is_notebook = |reach: &Reach, notebook: &PathBuf| {
+                    let notebook = self.files.resolve(notebook);
+                    reach.path().zip(notebook).is_some_and(|(path, notebook)| path.starts_with(notebook))
+                };
+                let mut edits = Vec::new();
+                for change in changes {
+                    let (act, last) =
+                        if change.removes { (Act::Remove, Last::Keep) } else { (Act::Edit, Last::Follow) };
+                    edits.extend(
+                        self.files
+                            .reach_path(&change.path, last, viewer)
+                            .into_iter()
+                            .map(|reach| (reach, act)),
+                    );
+                }
+                let notebooks = &self.situation.traits.notebooks;
+                let is_bookkeeping = !edits.is_empty()
+                    && edits
+                        .iter()
+                        .all(|(reach, _)| notebooks.iter().any(|notebook| is_notebook(reach, notebook)));
+                edits.into_iter().for_each(|(reach, act)| self.write(reach, act, None, viewer, cause));
+                if is_bookkeeping {
+                    self.deeds.retain(|deed| matches!(deed.row, Row::ChangesProtected { .. }));
+                    self.footprint = Footprint { free: true, ..Footprint::default() };
+                }
+            }
+            Action::Schedule { prompt } => {
+                if let Some(command) = own::persons_command_in(prompt) {
+                    self.add(
+                        Row::ChangesGuard(format!("would send `phasewall {command}` in a person's name")),
+                        cause,
+                    );
+                }
+                self.stays_inside = false;
+            }
+            Action::Mcp { .. } | Action::Other => (self.footprint.opaque, self.stays_inside) = (true, false),
+            _ => self.stays_inside = false,
+        }
+    }
+
+    fn shell(&mut self, line: &'a str, analysis: &'a Analysis) {
+        self.line = line;
+        let notebooks = self.situation.traits.notebooks.iter();
+        if analysis.effects().any(|effect| changes_files(&effect.kind)) {
+            self.zones.open.extend(notebooks.filter_map(|notebook| self.files.resolve(notebook)));
+            transfers::foresee(analysis, &self.zones, &mut self.files);
+            self.find_moved_work(analysis);
+        }
+        let vouched: Vec<Entry> =
+            self.situation.settings.read_only_commands.iter().map(|entry| Entry::new(entry)).collect();
+        for step in transfers::steps(analysis) {
+            let is_vouched = step.effect.normal_job
+                && vouched.iter().any(|entry| entry.covers(&step.command.words).is_some());
+            self.effect(step, is_vouched);
+        }
+        let is_errand = |kind: &EffectKind| match kind {
+            EffectKind::AgentCommand | EffectKind::Inspect(_) | EffectKind::ReadsVariable(_) => true,
+            kind => matches!(kind, EffectKind::Edit(_)) && self.only_reads(),
+        };
+        self.footprint.free = analysis.effects().any(|effect| effect.kind == EffectKind::AgentCommand)
+            && analysis.effects().all(|effect| is_errand(&effect.kind));
+        self.footprint.opaque |=
+            self.deeds.iter().any(|deed| deed.row.is_unproven() || matches!(deed.row, Row::ChangesGit(_)));
+    }
+
+    /// `is_vouched` is set for a command that the settings call read-only.
+    fn effect(&mut self, step: Step<'a>, is_vouched: bool) {
+        let (cause, viewer) = (Cause::effect(step.effect, step.index), step.viewer);
+        let row = match &step.effect.kind {
+            EffectKind::Read(target) => {
+                let shown = self.read(target, viewer, cause);
+                // Such lines are too common to watch unless the phase is short of context.
+                if self
+                    .situation
+                    .phase
+                    .as_ref()
+                    .is_some_and(|phase| phase.rules.context_budget_bytes.is_some_and(|bytes| bytes > 0))
+                {
+                    self.count_reading(&shown, Some(super::deed::quoted(self.line)));
+                }
+                return;
+            }
+            EffectKind::Inspect(target) => return self.inspect(target, viewer),
+            EffectKind::Fetch => return self.stays_inside = false,
+            EffectKind::AgentCommand => return,
+            EffectKind::Load(target) => return self.load(target, viewer, cause),
+            EffectKind::Unproven(reason) => {
+                if step.effect.normal_job {
+                    self.load_from_words(step, cause);
+                }
+                if is_vouched {
+                    return self.stays_inside = false;
+                }
+                Row::Unproven(reason.clone())
+            }
+            EffectKind::Remote { .. } | EffectKind::GitState(_) if is_vouched => {
+                return self.stays_inside = false;
+            }
+            EffectKind::GitState(target) => return self.change_git(target, viewer, cause),
+            EffectKind::Remote { publishes } => Row::ChangesRemote { publishes: *publishes },
+            EffectKind::Signal(whom)
+                if own::is_signalled(whom.as_deref(), self.line, self.situation.places) =>
+            {
+                Row::ChangesGuard("signals phasewall's own processes".to_owned())
+            }
+            EffectKind::Signal(_) => Row::Signals,
+            EffectKind::Irreversible(loss) => Row::Irreversible(loss.clone()),
+            EffectKind::UnseenCode => Row::UnseenCode,
+            EffectKind::Unparsed(reason) => Row::Unparsed(reason.clone()),
+            EffectKind::ShowsSecret(secret) => Row::ShowsSecret(format!("shows {secret}")),
+            EffectKind::ReadsVariable(name) => Row::ReadsVariable(name.clone()),
+            EffectKind::ChangesGuard(how) => Row::ChangesGuard(how.clone()),
+            EffectKind::Create(_)
+            | EffectKind::Edit(_)
+            | EffectKind::Metadata { .. }
+            | EffectKind::Remove { .. }
+            | EffectKind::Copy { .. }
+            | EffectKind::Move { .. }
+            | EffectKind::Link { .. } => return self.change_files(step, cause),
+        };
+        self.add(row, cause);
+    }
+
+    fn inspect(&mut self, target: &Target, viewer: Viewer) {
+        if self.situation.settings.auto_approve {
+            self.note_reaches(&self.files.reach(target, Last::Follow, viewer));
+        }
+    }
+
+    fn note_reaches(&mut self, reaches: &[Reach]) {
+        let is_inside = |path| matches!(self.zones.of(path), Zone::Project | Zone::Sink);
+        self.stays_inside &= reaches.iter().all(|reach| reach.path().is_some_and(is_inside));
+    }
+
+    fn read(&mut self, target: &Target, viewer: Viewer, cause: Cause<'a>) -> Vec<Reach> {
+        let reaches = self.files.reach(target, Last::Follow, viewer);
+        self.note_reaches(&reaches);
+        if let Some(secret) = self.secret_among(target, &reaches) {
+            self.add(Row::ShowsSecret(format!("reads {secret}, which holds secrets")), cause);
+        }
+        let is_environment = |path: &Path| {
+            let is_named = |name: &std::ffi::OsStr| pattern::matches(&name.to_string_lossy(), "environ");
+            path.starts_with("/proc") && path.file_name().is_some_and(is_named)
+        };
+        let below_proc =
+            matches!(target, Target::Below { folder, .. } if Path::new(folder).starts_with("/proc"));
+        if below_proc
+            || reaches.iter().filter_map(Reach::path).chain(written_path(target)).any(is_environment)
+        {
+            self.add(Row::ReadsVariable(None), cause);
+        }
+        reaches
+    }
+
+    /// The first secret that a target names, be it as it is written or where it leads.
+    pub(super) fn secret_among(&self, target: &Target, reaches: &[Reach]) -> Option<String> {
+        let secrets = Secrets { added: &self.situation.settings.secret_paths, zones: &self.zones };
+        let is_secret = |reach: &&Reach| match reach {
+            Reach::File(path) if self.files.is_folder(path) => secrets.is_tree(path, &[]),
+            Reach::File(path) => secrets.is_file(path) || secrets.is_store(path),
+            Reach::Tree { folder, names } => secrets.is_tree(folder, names),
+            Reach::Anywhere => false,
+        };
+        if let Some(reach) = reaches.iter().find(is_secret) {
+            return Some(self.show(reach));
+        }
+        let written =
+            written_path(target).filter(|path| reaches.iter().all(|reach| reach.path() != Some(path)));
+        let by_link = written.filter(|path| {
+            matches!(target, Target::Path(_)) && !self.files.is_folder(path) && secrets.is_file(path)
+        });
+        let is_telling = |path: &&Path| {
+            let is_unmatched =
+                || reaches.iter().filter_map(Reach::path).all(|path| self.files.facts.kind(path).is_none());
+            matches!(target, Target::Glob(_))
+                && path.file_name().and_then(|name| name.to_str()).is_some_and(secrets::is_telling)
+                && is_unmatched()
+        };
+        by_link.or(written_path(target).filter(is_telling)).map(|path| self.zones.show(path))
+    }
+
+    fn count_reading(&mut self, shown: &[Reach], part: Option<String>) {
+        if let ([Reach::File(path)], Some(_)) = (shown, &self.situation.phase)
+            && self.zones.of(path) == Zone::Project
+            && self.files.facts.kind(path) == Some(FileKind::File)
+            && path.to_str().is_some()
+        {
+            let reading = Reading { path: path.clone(), part, version: self.files.facts.version(path) };
+            if self.footprint.read.last() != Some(&reading) {
+                self.footprint.read.push(reading);
+            }
+        }
+    }
+
+    fn load(&mut self, target: &Target, viewer: Viewer, cause: Cause<'a>) {
+        let reaches = self.files.reach(target, Last::Follow, viewer);
+        self.note_reaches(&reaches);
+        let clause = reaches.iter().find_map(|reach| match reach.path() {
+            None => Some("takes code or settings from a place that is known only when it runs".to_owned()),
+            Some(path) => self.anyone_writes(path).then(|| {
+                format!("takes code or settings from {}, where any phase can write", self.zones.show(path))
+            }),
+        });
+        if let Some(clause) = clause {
+            self.add(Row::RunsScratch(clause), cause);
+        }
+    }
+
+    fn anyone_writes(&self, path: &Path) -> bool {
+        match self.zones.of(path) {
+            Zone::Scratch | Zone::Open => true,
+            Zone::Outside => self.zones.scratch.iter().any(|folder| folder == path),
+            Zone::Sink | Zone::Project => false,
+        }
+    }
+
+    /// A program that we cannot see into may load from its folder, and any file that it is given.
+    fn load_from_words(&mut self, step: Step<'a>, cause: Cause<'a>) {
+        if self.situation.phase.is_none() {
+            return;
+        }
+        for folder in &step.command.folders {
+            self.load(folder, step.viewer, cause);
+        }
+        for word in step.command.words.iter().filter_map(Word::text) {
+            let path = word.split_once('=').map_or(word, |(_, value)| value);
+            let is_given = path.starts_with('/')
+                && !is_explained(step.command, path)
+                && self.files.may_exist(Path::new(path), step.viewer);
+            if is_given {
+                self.load(&Target::Path(path.to_owned()), step.viewer, cause);
+            }
+        }
+    }
+
+    fn change_git(&mut self, target: &Target, viewer: Viewer, cause: Cause<'a>) {
+        for reach in self.files.reach(target, Last::Follow, viewer) {
+            if reach.path().is_some_and(|path| self.anyone_writes(path)) {
+                self.add(Row::WritesScratch, cause);
+            } else {
+                self.note_if_new(&reach);
+                self.add(Row::ChangesGit(reach), cause);
+            }
+        }
+    }
+
+    pub fn show(&self, reach: &Reach) -> String {
+        match reach {
+            Reach::File(path) => self.zones.show(path),
+            Reach::Tree { folder, names } if names.is_empty() => {
+                format!("anything in {}", self.zones.show(folder))
+            }
+            Reach::Tree { folder, names } => format!("{} in {}", names.join(" or "), self.zones.show(folder)),
+            Reach::Anywhere => "a path that is known only when the line runs".to_owned(),
+        }
+    }
+}
+
+/// With no run, the repository that the agent works in stands for the project.
+fn repository_around(cwd: &Path, scratch: &[PathBuf], files: &Files) -> Option<PathBuf> {
+    let mut folders = cwd.ancestors().take_while(|folder| !scratch.iter().any(|scratch| scratch == folder));
+    files.resolve(folders.find(|folder| files.facts.kind(&folder.join(".git")).is_some())?)
+}
+
+fn target_of(path: &Path) -> Target {
+    path.to_str().map_or(Target::Unknown, |path| Target::Path(path.to_owned()))
+}
+
+fn written_path(target: &Target) -> Option<&Path> {
+    match target {
+        Target::Path(path) | Target::Glob(path) => Some(Path::new(path)),
+        Target::Below { .. } | Target::Unknown => None,
+    }
+}
+
+fn changes_files(kind: &EffectKind) -> bool {
+    use EffectKind::{Copy, Create, Edit, Link, Metadata, Move, Remove};
+    match kind {
+        Edit(Target::Path(path)) => path != "/dev/null",
+        _ => matches!(
+            kind,
+            Create(_) | Edit(_) | Metadata { .. } | Remove { .. } | Copy { .. } | Move { .. } | Link { .. }
+        ),
+    }
+}
+
+/// Whether the analysis knows what the command does with this path.
+fn is_explained(command: &Command, path: &str) -> bool {
+    use EffectKind::{Create, Edit, Inspect, Load, Read};
+    command.effects.iter().any(|effect| match &effect.kind {
+        Read(target) | Inspect(target) | Load(target) | Create(target) | Edit(target) => match target {
+            Target::Path(known) | Target::Below { folder: known, .. } => Path::new(known) == Path::new(path),
+            Target::Glob(_) | Target::Unknown => false,
+        },
+        _ => false,
+    })
+}

@@ -1,0 +1,396 @@
+//! The deeds of whatever changes files.
+
+use std::path::{Path, PathBuf};
+
+use phasewall_parsers::{Analysis, EffectKind, Target};
+
+use super::boundary::Extent;
+use super::deed::{Act, Cause, Row, Write};
+use super::files::{Arrival, Last, Reach, Viewer};
+use super::protected::Protected;
+use super::survey::Survey;
+use super::transfers::{self, Step, Transfer};
+use super::zones::{self, Zone};
+use super::{disposable, pattern};
+use crate::FileKind;
+
+/// Names in `/dev` that are no disks.
+const TERMINALS: [&str; 6] = ["pts", "tty*", "cu.*", "console", "kmsg", "ptmx"];
+
+impl<'a> Survey<'a> {
+    pub(super) fn change_files(&mut self, step: Step<'a>, cause: Cause<'a>) {
+        let viewer = step.viewer;
+        let (target, act, last, recursive) = match &step.effect.kind {
+            EffectKind::Create(target) if step.makes_folder() => {
+                (target, Act::MakeFolder, Last::Follow, false)
+            }
+            EffectKind::Create(target) => (target, Act::Create, Last::Follow, false),
+            EffectKind::Edit(Target::Path(path)) if path == "/dev/null" => return,
+            EffectKind::Edit(target) => (target, Act::Edit, Last::Follow, false),
+            EffectKind::Metadata { target, recursive } => (target, Act::Metadata, Last::Follow, *recursive),
+            EffectKind::Remove { target, recursive } => (target, Act::Remove, Last::Keep, *recursive),
+            _ => return self.transfer(step, cause),
+        };
+        let mut reaches = self.files.reach(target, last, viewer);
+        if last == Last::Follow && act != Act::MakeFolder && !cause.is_redirect() {
+            // `sed -i` and `touch -h` work on a symlink itself.
+            let links = self.files.reach(target, Last::Keep, viewer);
+            if links != reaches {
+                reaches.extend(
+                    links
+                        .into_iter()
+                        .filter(|link| link.path().is_some_and(|path| !path.starts_with("/dev"))),
+                );
+            }
+        }
+        for reach in reaches {
+            if act == Act::Remove && self.is_lost(&reach, target, recursive, viewer) {
+                let clause = match &reach {
+                    Reach::File(_) => format!("deletes {} and all that it holds", self.show(&reach)),
+                    _ => format!("deletes {}", self.show(&reach)),
+                };
+                self.add(Row::Irreversible(clause), cause);
+            }
+            match reach {
+                Reach::File(path) if recursive && act == Act::Metadata && self.files.is_folder(&path) => {
+                    self.write(Reach::all_below(&path), act, None, viewer, cause);
+                }
+                reach => self.write(reach, act, None, viewer, cause),
+            }
+        }
+    }
+
+    fn transfer(&mut self, step: Step<'a>, cause: Cause<'a>) {
+        let viewer = step.viewer;
+        let transfers = transfers::of(step, &self.files);
+        if let EffectKind::Copy { from, .. } | EffectKind::Move { from, .. } | EffectKind::Link { from, .. } =
+            &step.effect.kind
+        {
+            // Under a secret's name it stays guarded, and a symlink is followed when it is read.
+            let stays_secret = |transfer: &Transfer| {
+                (transfer.act == Act::LinkHere && step.links_symbolically())
+                    || self.secret_among(&Target::Unknown, std::slice::from_ref(&transfer.to)).is_some()
+            };
+            let secret = self.secret_among(from, &self.files.reach(from, Last::Follow, viewer));
+            if let Some(secret) = secret.filter(|_| !transfers.iter().all(stays_secret)) {
+                self.add(
+                    Row::ShowsSecret(format!("puts {secret}, which holds secrets, under another name")),
+                    cause,
+                );
+            }
+        }
+        let mut last_source = None;
+        for Transfer { from, to, act } in transfers {
+            let on_source = match act {
+                Act::MoveHere => Some(Act::MoveAway),
+                Act::LinkHere if !step.links_symbolically() => Some(Act::HardLink),
+                _ => None,
+            };
+            if let Some(act) = on_source.filter(|_| last_source.as_ref() != Some(&from)) {
+                self.write(from.clone(), act, None, viewer, cause);
+            }
+            self.write(to, act, Some(&from), viewer, cause);
+            last_source = Some(from);
+        }
+    }
+
+    /// `source` is what is copied, moved or linked to there.
+    pub(super) fn write(
+        &mut self,
+        reach: Reach,
+        act: Act,
+        source: Option<&Reach>,
+        viewer: Viewer,
+        cause: Cause<'a>,
+    ) {
+        let zone = match &reach {
+            Reach::File(path) => self.zones.of(path),
+            Reach::Tree { folder, .. } => self.zones.below(folder),
+            Reach::Anywhere => Zone::Outside,
+        };
+        let writes_through = matches!(act, Act::Create | Act::Edit | Act::CopyHere | Act::Metadata);
+        match (&reach, zone) {
+            (_, Zone::Sink) if writes_through && act != Act::Metadata => return,
+            (Reach::File(path), _)
+                if act == Act::MakeFolder && zone != Zone::Project && self.files.is_folder(path) =>
+            {
+                return self.add(Row::WritesScratch, cause);
+            }
+            (Reach::File(path), _) if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => {
+                return self.add(Row::ChangesRemote { publishes: false }, cause);
+            }
+            (Reach::File(path), Zone::Outside)
+                if matches!(act, Act::Edit | Act::CopyHere) && is_disk(path) =>
+            {
+                self.add(Row::Irreversible(format!("overwrites the device {}", path.display())), cause);
+            }
+            _ => {}
+        }
+        self.guard(&reach, zone, act, source, viewer, cause);
+        if matches!(zone, Zone::Scratch | Zone::Open) {
+            self.add(Row::WritesScratch, cause);
+            let ways_out = if writes_through { self.ways_out_of_scratch(&reach, source) } else { Vec::new() };
+            return ways_out.into_iter().for_each(|reach| self.write(reach, act, None, viewer, cause));
+        }
+        let edits_content =
+            act == Act::Edit || source.is_some_and(|source| self.brings_content(source, &reach));
+        let is_watched = self.situation.phase.is_some() || !self.zones.others.is_empty();
+        let touched = if is_watched { self.touched(&reach, act, source) } else { Vec::new() };
+        self.count_changes(&reach, act, &touched);
+        let is_measured = edits_content
+            && self.situation.phase.as_ref().is_some_and(|phase| phase.rules.max_edit_lines.is_some());
+        let text = source.filter(|_| is_measured).and_then(|source| self.files.facts.text(source.path()?));
+        let lines = text.map(|text| text.lines().count());
+        self.add(Row::Writes(Write { reach, act, edits_content, lines, touched }), cause);
+    }
+
+    /// What a write to scratch also reaches, through links that lie there.
+    fn ways_out_of_scratch(&self, reach: &Reach, source: Option<&Reach>) -> Vec<Reach> {
+        let (folder, names) = match reach {
+            Reach::File(path) if self.files.facts.has_other_names(path) => return vec![Reach::Anywhere],
+            Reach::File(path) if source.is_some() && self.files.is_folder(path) => (path, &[][..]),
+            Reach::Tree { folder, names } => (folder, names.as_slice()),
+            _ => return Vec::new(),
+        };
+        let found = self.files.walk(folder, names).unwrap_or_default();
+        let on_disk =
+            found.iter().filter(|(_, kind)| *kind == FileKind::Symlink).map(|(path, _)| path.as_path());
+        let in_line = self.files.arrivals_below(folder, Viewer::default());
+        let in_line =
+            in_line.filter(|(_, arrival)| matches!(arrival, Arrival::LinkTo(_))).map(|(path, _)| path);
+        let targets = on_disk
+            .chain(in_line)
+            .flat_map(|link| self.files.reach_path(link, Last::Follow, Viewer::default()));
+        // Temp folders are full of links to installed programs, which such a write hardly means.
+        let matters = |path: &Path| {
+            self.zones.of(path) == Zone::Project
+                || (!self.zones.of(path).is_free() && self.protected().covers(path))
+        };
+        targets.filter(|target| target.path().is_some_and(matters)).collect()
+    }
+
+    /// Copying over a file, or in from where any phase can write, is editing by other means.
+    fn brings_content(&self, source: &Reach, to: &Reach) -> bool {
+        let Some(from) =
+            source.path().filter(|from| !self.zones.of(from).is_free() && !self.zones.below(from).is_free())
+        else {
+            return true;
+        };
+        let kind = |path: &Path| self.files.facts.kind(path);
+        match to {
+            Reach::File(to) if self.files.is_folder(to) => {
+                let names = self.files.facts.entries(from).unwrap_or_default();
+                names.iter().any(|name| kind(&to.join(name)).is_some())
+            }
+            Reach::File(to) => kind(to) == Some(FileKind::File) || from.starts_with("/proc"),
+            Reach::Tree { folder, names } => match self.files.facts.entries(folder) {
+                Some(present) => present.iter().any(|name| pattern::selects(names, name)),
+                None => kind(folder).is_some(),
+            },
+            Reach::Anywhere => true,
+        }
+    }
+
+    fn touched(&self, reach: &Reach, act: Act, source: Option<&Reach>) -> Vec<(PathBuf, Extent)> {
+        let Some(path) = reach.path() else { return Vec::new() };
+        let whole = || vec![(path.to_owned(), Extent::Tree)];
+        let listed = |from: &Path, names: &[String]| {
+            let found = self.files.walk(from, names)?.into_iter().filter_map(|(found, kind)| {
+                let extent = if kind == FileKind::Folder { Extent::Folder } else { Extent::File };
+                Some((path.iter().chain(found.strip_prefix(from).ok()?).collect(), extent))
+            });
+            Some(found.collect::<Vec<_>>())
+        };
+        let source = source.filter(|_| act != Act::LinkHere);
+        match (reach, source) {
+            _ if zones::root_of(&self.zones.projects, path).is_none()
+                && zones::root_of(&self.zones.others, path).is_none() =>
+            {
+                whole()
+            }
+            (Reach::File(_), Some(Reach::File(from))) if self.files.is_folder(from) => {
+                listed(from, &[]).unwrap_or_else(whole)
+            }
+            (Reach::File(_), _) if act == Act::MakeFolder => vec![(path.to_owned(), Extent::Folder)],
+            (Reach::File(_), _) if !self.files.is_folder(path) => vec![(path.to_owned(), Extent::File)],
+            (Reach::File(_), _) if !matches!(act, Act::Remove | Act::MoveAway) => {
+                vec![(path.to_owned(), Extent::Folder)]
+            }
+            (_, _)
+                if act == Act::Remove
+                    && disposable::has_output_name(path)
+                    && !self.files.facts.holds_tracked_files(path) =>
+            {
+                whole()
+            }
+            (Reach::Tree { names, .. }, None)
+                if act.needs_existing() || (act == Act::Edit && !names.is_empty()) =>
+            {
+                listed(path, names).unwrap_or_else(whole)
+            }
+            (Reach::File(_), _) => listed(path, &[]).unwrap_or_else(whole),
+            _ => whole(),
+        }
+    }
+
+    fn count_changes(&mut self, reach: &Reach, act: Act, touched: &[(PathBuf, Extent)]) {
+        self.footprint.opaque |=
+            *reach == Reach::Anywhere || touched.iter().any(|(_, extent)| *extent == Extent::Tree);
+        if !matches!(act, Act::Metadata | Act::HardLink) {
+            let files = touched
+                .iter()
+                .filter(|(path, extent)| *extent == Extent::File && self.zones.of(path) == Zone::Project);
+            self.footprint.changed.extend(files.map(|(path, _)| path.clone()));
+        }
+        // What is moved here is older than the run.
+        if !act.needs_existing() && act != Act::MoveHere {
+            self.note_if_new(reach);
+        }
+    }
+
+    pub(super) fn note_if_new(&mut self, reach: &Reach) {
+        if let Some(path) =
+            reach.path().filter(|path| self.situation.phase.is_some() && self.zones.of(path) == Zone::Project)
+        {
+            let missing = path.ancestors().take_while(|folder| self.files.facts.kind(folder).is_none());
+            let holds_work = |made: &&Path| self.moved_work.iter().any(|moved| moved.starts_with(made));
+            self.footprint.made.extend(missing.last().filter(|made| !holds_work(made)).map(Path::to_owned));
+        }
+    }
+
+    fn protected(&self) -> &Protected {
+        self.protected.get_or_init(|| Protected::all(self.situation.places, &self.zones, &self.files))
+    }
+
+    /// Adds a deed if the write reaches a protected path, or a folder that holds one.
+    fn guard(
+        &mut self,
+        reach: &Reach,
+        zone: Zone,
+        act: Act,
+        source: Option<&Reach>,
+        viewer: Viewer,
+        cause: Cause<'a>,
+    ) {
+        let protected = match zone {
+            Zone::Scratch => {
+                self.protected_in_scratch.get_or_init(|| Protected::fixed(self.situation.places))
+            }
+            _ => self.protected(),
+        };
+        let (verb, shown) = (act.verb(), || self.show(reach));
+        let (clause, by_name) = match reach.path() {
+            None if protected.is_mentioned_in(self.line) => {
+                (format!("{verb} {}, which may be protected", shown()), true)
+            }
+            None => return,
+            Some(path) if protected.covers(path) => {
+                if act == Act::MakeFolder && self.files.is_folder(path) {
+                    return;
+                }
+                (format!("{verb} {}, which is protected", shown()), true)
+            }
+            Some(path) => {
+                let Some(held) =
+                    protected.held_by(path).find(|held| self.takes_in(reach, held, act, source, viewer))
+                else {
+                    return;
+                };
+                let is_aimed = match reach {
+                    Reach::Tree { names, .. } => {
+                        !names.is_empty() && !names.iter().any(|name| pattern::is_pattern(name))
+                    }
+                    _ => act != Act::Metadata,
+                };
+                let is_aimed = is_aimed
+                    || (self.zones.of(path) != Zone::Project
+                        && path != self.zones.home
+                        && act.needs_existing());
+                let held = self.zones.show(&path.join(held));
+                let by_name =
+                    is_aimed || protected.is_named_folder(path) || protected.is_mentioned_in(self.line);
+                (format!("{verb} {}, and with that the protected {held}", shown()), by_name)
+            }
+        };
+        self.add(Row::ChangesProtected { clause, by_name }, cause);
+    }
+
+    /// Whether an act on a folder reaches the protected path `held` below it.
+    fn takes_in(&self, reach: &Reach, held: &Path, act: Act, source: Option<&Reach>, viewer: Viewer) -> bool {
+        let Some(path) = reach.path().map(|folder| folder.join(held)) else { return true };
+        let exists = |path: &Path| self.files.may_exist(path, viewer);
+        match (reach, source) {
+            (Reach::Tree { names, .. }, _) => {
+                let is_selected = held.iter().any(|name| pattern::selects(names, &name.to_string_lossy()));
+                let holds_selected = || self.files.walk(&path, names).is_none_or(|found| !found.is_empty());
+                if is_selected { !act.needs_existing() || exists(&path) } else { holds_selected() }
+            }
+            (_, Some(Reach::File(from))) if act != Act::LinkHere && self.files.is_folder(from) => {
+                held.ancestors()
+                    .any(|part| self.files.facts.kind(&from.join(part)) == Some(FileKind::Symlink))
+                    || exists(&from.join(held))
+                    || self
+                        .files
+                        .arrivals_below(from, viewer)
+                        .any(|(_, arrival)| !matches!(arrival, Arrival::File | Arrival::Folder))
+            }
+            _ if act.needs_existing() => exists(&path),
+            _ => !matches!(act, Act::Create | Act::MakeFolder),
+        }
+    }
+
+    /// Moving a folder aside does not make it throwaway.
+    pub(super) fn find_moved_work(&mut self, analysis: &Analysis) {
+        let moves =
+            transfers::steps(analysis).filter(|step| matches!(step.effect.kind, EffectKind::Move { .. }));
+        for Transfer { from, to, .. } in moves.flat_map(|step| transfers::of(step, &self.files)) {
+            let is_work = from.path().is_none_or(|from| {
+                self.moved_work.iter().any(|moved| moved.starts_with(from))
+                    || (self.files.is_folder(from) && !self.is_throwaway(from))
+            });
+            self.moved_work.extend(to.path().filter(|_| is_work).map(Path::to_owned));
+        }
+    }
+
+    fn is_throwaway(&self, path: &Path) -> bool {
+        let is_made = |phase: &super::Phase| path.ancestors().any(|folder| phase.made.contains(folder));
+        self.zones.of(path) == Zone::Scratch
+            || self.situation.phase.as_ref().is_some_and(is_made)
+            || disposable::is_output(path, &self.zones, &self.files)
+    }
+
+    /// Whether a removal is a recursive deletion of something that cannot be had again.
+    fn is_lost(&self, reach: &Reach, target: &Target, recursive: bool, viewer: Viewer) -> bool {
+        let Some(path) = reach.path() else { return recursive };
+        let holds_moved_work =
+            || self.moved_work.iter().any(|moved| moved.starts_with(path) || path.starts_with(moved));
+        if let Reach::Tree { names, .. } = reach {
+            let names_files =
+                !recursive && !names.is_empty() && !names.iter().any(|name| pattern::is_pattern(name));
+            let is_spare = || {
+                self.zones.below(path) == Zone::Scratch
+                    || disposable::are_all_output(path, names, &self.zones, &self.files)
+                    || self.is_throwaway(path)
+            };
+            return !names_files && (holds_moved_work() || !is_spare());
+        }
+        if !recursive {
+            return false;
+        }
+        let sweeps =
+            matches!(target, Target::Glob(glob) if glob.rsplit('/').next().is_some_and(pattern::is_sweeping));
+        let is_small = match self.files.facts.kind(path) {
+            Some(FileKind::Folder) => self.files.facts.entries(path).is_some_and(|names| names.is_empty()),
+            Some(_) => !sweeps,
+            None => path
+                .ancestors()
+                .any(|made| self.files.facts.kind(made).is_none() && self.files.may_exist(made, viewer)),
+        };
+        holds_moved_work() || !(is_small || self.is_throwaway(path))
+    }
+}
+
+fn is_disk(path: &Path) -> bool {
+    let name = path.strip_prefix("/dev").ok().and_then(|inside| inside.iter().next()?.to_str());
+    name.is_some_and(|name| !TERMINALS.iter().any(|terminal| pattern::matches(terminal, name)))
+}
