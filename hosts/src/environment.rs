@@ -1,7 +1,7 @@
 //! What environment variables tell about the agent around this process.
 
-use std::env;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use crate::HOSTS;
 
@@ -29,8 +29,7 @@ pub fn agent_shell() -> Option<(String, Option<String>)> {
 /// Whether the client that calls this hook was itself started by an agent or by the executor.
 pub(crate) fn started_by_agent() -> bool {
     // A client sets its own marks for its hooks too, so only what it inherited tells.
-    let client = std::os::unix::process::parent_id();
-    let inherited = std::fs::read(format!("/proc/{client}/environ")).unwrap_or_default();
+    let inherited = client_environment().unwrap_or_default();
     let mut names =
         inherited.split(|byte| *byte == 0).filter_map(|pair| pair.split(|byte| *byte == b'=').next());
     let is_mark = |name: &[u8]| {
@@ -38,6 +37,17 @@ pub(crate) fn started_by_agent() -> bool {
         marks.any(|mark| mark.as_bytes() == name && variable(mark).is_some())
     };
     variable(AGENT_VARIABLE).is_some() || names.any(is_mark)
+}
+
+/// What the client was started with, where `/proc` tells. A shell may stand between it and the hook.
+fn client_environment() -> Option<Vec<u8>> {
+    let mut process = std::os::unix::process::parent_id().to_string();
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+    if matches!(field("Name:")?, "sh" | "dash" | "bash" | "zsh") {
+        process = field("PPid:")?.into();
+    }
+    fs::read(format!("/proc/{process}/environ")).ok()
 }
 
 pub(crate) fn variable(name: &str) -> Option<String> {

@@ -71,6 +71,7 @@ pub fn report(moment: Moment, payload: &Fields) -> Option<AgentEvent> {
             let mut text = payload.text("prompt").unwrap_or_default();
             text.truncate(text.floor_char_boundary(PROMPT_BYTES));
             let automatic = is_notification(&text)
+                || payload.get("automatic") == Some(true)
                 || payload.raw("agent_id").is_some()
                 || environment::started_by_agent();
             Some(AgentEvent::Prompt { text, automatic })

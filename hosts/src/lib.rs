@@ -5,10 +5,18 @@
 
 #![forbid(unsafe_code)]
 
+mod bridge;
 mod claude;
+mod codex;
+mod cursor;
 mod environment;
+mod gemini;
 pub mod hook;
+pub mod install;
+mod opencode;
+mod patch;
 mod payload;
+mod pi;
 mod surroundings;
 mod tool_use;
 pub mod wording;
@@ -25,7 +33,8 @@ pub use payload::{Fields, PayloadError};
 pub use surroundings::Machine;
 pub use tool_use::{MCP_SERVER, ToolUse};
 
-pub static HOSTS: &[&dyn Host] = &[&claude::Claude];
+pub static HOSTS: &[&dyn Host] =
+    &[&claude::Claude, &codex::Codex, &opencode::Opencode, &pi::Pi, &gemini::Gemini, &cursor::Cursor];
 
 pub trait Host: Sync {
     /// The name on phasewall's command lines and in the log.
@@ -45,6 +54,14 @@ pub trait Host: Sync {
     fn protected(&self, home: &Path) -> Vec<PathBuf>;
 
     fn shell_marks(&self) -> ShellMarks;
+
+    fn installer(&self) -> &dyn install::Installer;
+
+    /// The line to run in place of a call's own, if the host might hand that to a shell that would read
+    /// it otherwise than it was judged.
+    fn held_to_bash(&self, _call: &Call) -> Option<String> {
+        None
+    }
 
     /// The JSON for the hook's standard output.
     fn answer(&self, payload: &Fields, reply: Reply) -> Option<Value> {

@@ -15,6 +15,17 @@ pub enum PayloadError {
     Syntax(#[from] serde_json::Error),
     #[error("the hook's input has no usable `{0}`")]
     Field(&'static str),
+    /// The call is well formed, but the agent must put it another way.
+    #[error("{0}")]
+    Unclear(String),
+}
+
+impl PayloadError {
+    pub(crate) fn vague_path(path: &str) -> Self {
+        Self::Unclear(format!(
+            "{path:?} could stand for more than one file, so give its plain, absolute path"
+        ))
+    }
 }
 
 /// The members of a JSON object, each left unread until it is asked for. Any other value has none.

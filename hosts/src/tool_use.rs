@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use phasewall_parsers::{Analysis, Command, Effect, EffectKind, Span, analyze};
+use phasewall_parsers::{Analysis, Command, Effect, EffectKind, Span, Target, analyze};
 use phasewall_workflows::call::{Action, Change};
 
 use crate::environment;
@@ -22,20 +22,40 @@ pub struct ToolUse<'a> {
 }
 
 impl ToolUse<'_> {
-    pub(crate) fn absolute(&self, path: &str) -> PathBuf {
-        match (Path::new(path).strip_prefix("~"), environment::home()) {
+    pub(crate) fn absolute(&self, path: &str) -> Result<PathBuf, PayloadError> {
+        // Some hosts open a `file:` address, or drop a zero byte, where we would see a file's name.
+        if path.starts_with("file://") || path.contains('\0') {
+            return Err(PayloadError::vague_path(path));
+        }
+        Ok(match (Path::new(path).strip_prefix("~"), environment::home()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.cwd.join(path),
-        }
+        })
     }
 
     /// The folder that an optional argument names.
-    pub(crate) fn folder(&self, key: &str) -> PathBuf {
-        self.input.text(key).map_or_else(|| self.cwd.to_owned(), |path| self.absolute(&path))
+    pub(crate) fn folder(&self, key: &str) -> Result<PathBuf, PayloadError> {
+        self.input.text(key).map_or_else(|| Ok(self.cwd.to_owned()), |path| self.absolute(&path))
     }
 
     pub(crate) fn shell(&self, command: &'static str) -> Read {
         Ok(shell_line(self.input.require(command)?, self.cwd))
+    }
+
+    /// A shell tool with an argument for the folder to run in.
+    pub(crate) fn shell_in(&self, command: &'static str, folder: &str) -> Read {
+        Ok(shell_line(self.input.require(command)?, &without_parents(&self.folder(folder)?)))
+    }
+
+    /// Shows every file that matches one of the patterns, as `cat` would.
+    pub(crate) fn read_all(&self, patterns: &[String]) -> Read {
+        let line = patterns.join(" ");
+        let mut commands = Vec::new();
+        for pattern in patterns {
+            let path = self.absolute(pattern)?.to_string_lossy().into_owned();
+            commands.push(with_effect(&line, self.name, EffectKind::Read(Target::Glob(path))));
+        }
+        Ok(Action::Shell { line, analysis: Analysis { commands } })
     }
 
     /// `part` names the arguments that choose a part of the file.
@@ -43,13 +63,13 @@ impl ToolUse<'_> {
         let chosen: Vec<_> =
             part.iter().filter_map(|key| Some(format!("{key}={}", self.input.raw(key)?))).collect();
         Ok(Action::Read {
-            path: self.absolute(&self.input.require::<String>(path)?),
+            path: self.absolute(&self.input.require::<String>(path)?)?,
             part: (!chosen.is_empty()).then(|| chosen.join(" ")),
         })
     }
 
     pub(crate) fn search(&self, path: &str, filter: &str) -> Read {
-        let mut path = self.folder(path);
+        let mut path = self.folder(path)?;
         // A filter such as `**/.env*` picks files by name, just as a path does.
         if let Some(filter) = self.input.text(filter)
             && let Some(name) = filter.rsplit('/').next().map(|name| name.trim_end_matches('*'))
@@ -64,12 +84,18 @@ impl ToolUse<'_> {
     }
 
     pub(crate) fn list(&self, path: &str) -> Read {
-        Ok(Action::List { path: self.folder(path) })
+        Ok(Action::List { path: self.folder(path)? })
     }
 
     pub(crate) fn edit(&self, path: &'static str, lines: usize) -> Read {
-        let path = self.absolute(&self.input.require::<String>(path)?);
+        let path = self.absolute(&self.input.require::<String>(path)?)?;
         Ok(edit([Change { path, lines, removes: false }]))
+    }
+
+    /// Several replacements in one file, listed under `edits`.
+    pub(crate) fn edits(&self, path: &'static str, old: &str, new: &str) -> Read {
+        let edits: Vec<Fields> = self.input.require("edits")?;
+        self.edit(path, edits.iter().map(|edit| replaced(edit, old, new)).sum())
     }
 
     /// An MCP tool that is named `mcp__SERVER__TOOL`, or else an unknown tool.
@@ -117,10 +143,13 @@ pub(crate) fn with_effect(line: &str, by: &str, kind: EffectKind) -> Command {
     Command { span, effects, ..Command::default() }
 }
 
-/// The size of a replacement: the greater of the new text's lines and the change in line count.
 pub(crate) fn replaced(input: &Fields, old: &str, new: &str) -> usize {
-    let new = input.lines(new);
-    new.max(input.lines(old).abs_diff(new))
+    size(input.lines(old), input.lines(new))
+}
+
+/// The size of a replacement: the greater of the new text's lines and the change in line count.
+pub(crate) fn size(old_lines: usize, new_lines: usize) -> usize {
+    new_lines.max(old_lines.abs_diff(new_lines))
 }
 
 /// Some hosts drop `x/..` from a path's text and others let the kernel follow `x`, so both count.

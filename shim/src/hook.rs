@@ -100,9 +100,13 @@ fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
     let caller = host.caller(payload)?;
     deny_if_stuck("the parser crashed on it or outran its watchdog, so try shorter and simpler commands");
     last_words::limit_cpu(PARSER_BUDGET);
-    let call = host.announced(payload, &caller.cwd)?;
+    let call = match host.announced(payload, &caller.cwd) {
+        Err(PayloadError::Unclear(why)) => return Ok(Reply::Deny(format!("Blocked by phasewall: {why}."))),
+        call => call?,
+    };
     deny_if_stuck("the daemon did not answer in time");
     let way = Way::of(&caller.traits);
+    let held = host.held_to_bash(&call);
     let ruling = Client::from_env()?.ask(Judge { caller, call, dry_run: false })?;
     Ok(match ruling.verdict.decision {
         Decision::Deny => Reply::Deny(wording::denial(&ruling, way)),
@@ -110,7 +114,7 @@ fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
         Decision::Pass => Reply::Pass {
             preapproved: ruling.verdict.preapproved,
             for_agent: Some(ruling.verdict.notices.join("\n")).filter(|text| !text.is_empty()),
-            command: None,
+            command: held,
         },
     })
 }

@@ -3,6 +3,8 @@
 mod branch;
 mod controls;
 mod daemon;
+mod doctor;
+mod install;
 mod start;
 mod status;
 mod transition;
@@ -23,6 +25,12 @@ pub enum Command {
     Branch(branch::Branch),
     #[command(flatten)]
     Control(controls::Control),
+    /// Wire phasewall into agent hosts
+    Install(install::Install),
+    /// Take phasewall out of agent hosts again
+    Uninstall(install::Install),
+    /// Prove that each host is wired, and name the fix for each fault
+    Doctor(doctor::Doctor),
     /// Show or stop the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -36,6 +44,9 @@ impl Command {
             Self::Transition(command) => command.run(),
             Self::Branch(command) => command.run(),
             Self::Control(command) => command.run(),
+            Self::Install(command) => command.install(),
+            Self::Uninstall(command) => command.uninstall(),
+            Self::Doctor(command) => command.run(),
             Self::Daemon(command) => command.run(),
         }
     }

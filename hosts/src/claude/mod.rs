@@ -2,6 +2,7 @@
 
 mod settings;
 mod skills;
+mod wiring;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use phasewall_protocol::Caller;
 use phasewall_workflows::call::{Action, Traits};
 
 use crate::hook::{self, Moment};
+use crate::install::Installer;
 use crate::tool_use::{replaced, with_effect};
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, environment};
 
@@ -65,13 +67,7 @@ impl Host for Claude {
             "Glob" | "LS" => tool.list("path"),
             "Write" => tool.edit("file_path", input.lines("content")),
             "Edit" => tool.edit("file_path", replaced(input, "old_string", "new_string")),
-            "MultiEdit" => {
-                let edits: Vec<Fields> = input.require("edits")?;
-                tool.edit(
-                    "file_path",
-                    edits.iter().map(|edit| replaced(edit, "old_string", "new_string")).sum(),
-                )
-            }
+            "MultiEdit" => tool.edits("file_path", "old_string", "new_string"),
             "NotebookEdit" => tool.edit("notebook_path", input.lines("new_source")),
             "WebFetch" => Ok(Action::WebFetch),
             "WebSearch" => Ok(Action::WebSearch),
@@ -171,6 +167,10 @@ impl Host for Claude {
 
     fn shell_marks(&self) -> ShellMarks {
         ShellMarks { any_of: &["CLAUDECODE"], session: Some("CLAUDE_CODE_SESSION_ID") }
+    }
+
+    fn installer(&self) -> &dyn Installer {
+        self
     }
 
     fn objection_to_settings(&self, payload: &Fields) -> Option<String> {

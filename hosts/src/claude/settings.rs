@@ -28,7 +28,7 @@ pub(super) fn sandboxes_shell(config: &Path, project: &Path) -> bool {
     files(config, project).iter().find_map(enabled).unwrap_or(false)
 }
 
-pub(super) fn disables_hooks(file: &Path) -> bool {
+fn disables_hooks(file: &Path) -> bool {
     look(file, |settings| settings.get("disableAllHooks")).unwrap_or(false)
 }
 

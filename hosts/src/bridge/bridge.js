@@ -1,0 +1,51 @@
+// Written by `phasewall install`, and removed by `phasewall uninstall`. Changes to it are lost.
+import { spawn } from "node:child_process";
+
+/** @type {{command: string, timeout: number, phasewall: string, agentCommands: string[]}} */
+export const SETUP = { command: "", timeout: 0, phasewall: "", agentCommands: [] };
+
+/**
+ * @typedef {object} Answer
+ * @property {string} [permissionDecision]
+ * @property {string} [permissionDecisionReason]
+ * @property {Record<string, unknown>} [updatedInput]
+ * @property {string} [additionalContext]
+ * @property {string} [systemMessage]
+ * @property {string} [reason] Why a stopping agent is sent back to work.
+ */
+
+/**
+ * Gives one event to phasewall-hook. Every failure comes back as a denial.
+ * @param {string} event
+ * @param {Record<string, unknown>} payload
+ * @returns {Promise<Answer>}
+ */
+export function ask(event, payload) {
+  return new Promise((resolve) => {
+    /** @param {unknown} cause @param {string} [message] */
+    const fail = (cause, message) =>
+      resolve({
+        permissionDecision: "deny",
+        permissionDecisionReason:
+          message || `Blocked by phasewall, whose hook failed (${cause}). To repair, a person can run: phasewall doctor`,
+      });
+    const hook = spawn("/bin/sh", ["-c", SETUP.command], { cwd: "/", timeout: SETUP.timeout });
+    let stdout = "";
+    let stderr = "";
+    hook.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
+    hook.stderr.setEncoding("utf8").on("data", (text) => (stderr += text));
+    hook.on("error", fail);
+    hook.on("close", (code, signal) => {
+      if (code !== 0) return fail(signal ?? `exit code ${code}`, stderr.trim());
+      try {
+        const answer = JSON.parse(stdout || "{}");
+        resolve({ ...answer, ...answer.hookSpecificOutput });
+      } catch (error) {
+        fail(error);
+      }
+    });
+    // A hook that exits before it has read everything says why on its own.
+    hook.stdin.on("error", () => {});
+    hook.stdin.end(JSON.stringify({ hook_event_name: event, ...payload }));
+  });
+}

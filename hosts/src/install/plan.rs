@@ -1,0 +1,130 @@
+//! Works out every change before making any.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use phasewall_protocol::Folders;
+
+use super::receipt::{Receipt, hash, unwired, wired};
+use super::{Site, Wiring};
+use crate::Host;
+
+const RECEIPTS: &str = "installed";
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    #[error("cannot read {}: {cause}. Nothing was changed", file.display())]
+    Unreadable { file: PathBuf, cause: String },
+    #[error("cannot write {}: {cause}", file.display())]
+    Unwritable { file: PathBuf, cause: io::Error },
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub file: PathBuf,
+    pub before: Option<String>,
+    /// `None` removes the file.
+    pub after: Option<String>,
+    receipt_file: PathBuf,
+    receipt: Receipt,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    changes: Vec<Change>,
+    installs: bool,
+}
+
+impl Plan {
+    pub fn install(host: &dyn Host, site: &Site) -> Result<Self, InstallError> {
+        Self::new(host, site, true)
+    }
+
+    pub fn uninstall(host: &dyn Host, site: &Site) -> Result<Self, InstallError> {
+        Self::new(host, site, false)
+    }
+
+    fn new(host: &dyn Host, site: &Site, installs: bool) -> Result<Self, InstallError> {
+        let change = |wiring: Wiring| {
+            let unreadable = |cause| InstallError::Unreadable { file: wiring.file.clone(), cause };
+            let before = match fs::read_to_string(&wiring.file) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                read => Some(read.map_err(|error| unreadable(error.to_string()))?),
+            };
+            let name = hash(&format!("{:?}", (&site.project, &wiring.file)));
+            let receipt_file = site.state.join(RECEIPTS).join(name).with_extension("json");
+            let kept = fs::read(&receipt_file).ok().and_then(|json| serde_json::from_slice(&json).ok());
+            let (after, mut receipt) = match installs {
+                true => wired(&wiring, before.as_deref(), kept),
+                false => unwired(&wiring, before.as_deref(), kept.as_ref())
+                    .map(|text| (text, kept.unwrap_or_default())),
+            }
+            .map_err(unreadable)?;
+            let above = [&wiring.file, &receipt_file].into_iter().flat_map(|file| file.ancestors().skip(1));
+            receipt.folders_made.extend(above.filter(|folder| !folder.exists()).map(Path::to_owned));
+            Ok(Change { file: wiring.file.clone(), before, after, receipt_file, receipt })
+        };
+        let changes = host.installer().wiring(site).into_iter().map(change).collect::<Result<_, _>>()?;
+        Ok(Self { changes, installs })
+    }
+
+    /// The files that would differ afterwards.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.before != change.after)
+    }
+
+    /// Makes all of the changes or, if one fails, none.
+    pub fn apply(&self) -> Result<(), InstallError> {
+        for (done, change) in self.changes().enumerate() {
+            if let Err(cause) = self.make(change) {
+                for earlier in self.changes().take(done) {
+                    _ = replace(&earlier.file, earlier.before.as_deref());
+                }
+                return Err(InstallError::Unwritable { file: change.file.clone(), cause });
+            }
+        }
+        if !self.installs {
+            self.changes.iter().for_each(|change| _ = fs::remove_file(&change.receipt_file));
+            let made = self.changes.iter().flat_map(|change| &change.receipt.folders_made);
+            let mut folders: Vec<_> = made.collect();
+            folders.sort();
+            // Only an empty folder can be removed, and the deepest go first.
+            folders.iter().rev().for_each(|folder| _ = fs::remove_dir(folder));
+        }
+        Ok(())
+    }
+
+    fn make(&self, change: &Change) -> io::Result<()> {
+        if self.installs {
+            change.receipt_file.ancestors().nth(2).map_or(Ok(()), Folders::make_private)?;
+            replace(&change.receipt_file, Some(&serde_json::to_string(&change.receipt)?))?;
+        }
+        replace(&change.file, change.after.as_deref())
+    }
+}
+
+/// Swaps a file's text in one step. A symlink stays one, and the mode and owner are kept.
+fn replace(file: &Path, text: Option<&str>) -> io::Result<()> {
+    let target = behind_links(file);
+    let Some(text) = text else { return fs::remove_file(target) };
+    let folder = target.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
+    new.write_all(text.as_bytes())?;
+    if let Ok(old) = fs::metadata(&target) {
+        // Only root may give a file away, and nobody else needs to.
+        _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
+        new.as_file().set_permissions(Permissions::from_mode(old.mode()))?;
+    }
+    new.as_file().sync_all()?;
+    new.persist(target)?;
+    Ok(())
+}
+
+/// Unlike `canonicalize`, this follows a link whose target does not exist yet.
+fn behind_links(file: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(file.to_owned()), follow).take(40).last().unwrap_or_default()
+}

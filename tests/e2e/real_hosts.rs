@@ -1,0 +1,94 @@
+//! Each real client, wired by `phasewall install` alone, is held to the phases of `bugfix`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::clients::{Client, Session, Step};
+use crate::world::World;
+
+fn wired(client: Client) -> World {
+    let world = World::new();
+    world.phasewall(&["install", client.name()]).ok();
+    world.phasewall(&["start", "bugfix", "--test", "true"]).ok();
+    world
+}
+
+/// Reads, is denied a write by tool and by shell, moves on with `ready`, and writes.
+fn is_held_to_the_phases(client: Client, ready: Step, arguments: &[&str]) -> Session {
+    let world = wired(client);
+    let steps = [
+        Step::shell("cat notes.txt"),
+        Step::write("early.txt", "x\n"),
+        Step::shell("echo x > redirected.txt"),
+        ready,
+        Step::write("fix.txt", "fixed\n"),
+    ];
+    let session = client.run(&world, &steps, arguments);
+    session.says(0, "alpha");
+    session.says(1, "Blocked in 'planning'");
+    session.says(2, "Blocked in 'planning'");
+    session.says(3, "implementing");
+    assert!(!world.project.join("early.txt").exists() && !world.project.join("redirected.txt").exists());
+    assert_eq!(fs::read_to_string(world.project.join("fix.txt")).unwrap(), "fixed\n");
+    assert_eq!(world.phase(), "implementing");
+    let first = session.requests.iter().find(|request| !request.tools.is_empty()).unwrap();
+    assert!(first.body.to_string().contains("is in phase 'planning'"), "the agent was not briefed");
+    assert!(session.model_saw("is in phase 'implementing'"));
+    session
+}
+
+fn ready_by_shell() -> Step {
+    Step::shell("phasewall transition READY")
+}
+
+const SENT_BACK: &str = "The workflow is not finished";
+
+#[test]
+#[ignore = "needs the claude client"]
+fn claude_is_held_to_the_phases() {
+    // Only the edit tool is granted here, so the transition runs on what `install` permitted.
+    let session = is_held_to_the_phases(Client::Claude, ready_by_shell(), &["--allowedTools", "Write"]);
+    assert!(session.model_saw(SENT_BACK));
+}
+
+#[test]
+#[ignore = "needs the codex client"]
+fn codex_is_held_to_the_phases() {
+    let session = is_held_to_the_phases(Client::Codex, Step::Mcp("transition", json!({ "event": "READY" })), &[]);
+    session.says(1, "MCP tool `transition`");
+    assert!(session.model_saw(SENT_BACK));
+}
+
+#[test]
+#[ignore = "needs the opencode client"]
+fn opencode_is_held_to_the_phases() {
+    is_held_to_the_phases(Client::Opencode, ready_by_shell(), &[]);
+}
+
+#[test]
+#[ignore = "needs the pi client"]
+fn pi_is_held_to_the_phases() {
+    assert!(is_held_to_the_phases(Client::Pi, ready_by_shell(), &[]).model_saw(SENT_BACK));
+}
+
+#[test]
+#[ignore = "needs the gemini client"]
+fn gemini_is_held_to_the_phases() {
+    assert!(is_held_to_the_phases(Client::Gemini, ready_by_shell(), &["--yolo"]).model_saw(SENT_BACK));
+}
+
+#[test]
+#[ignore = "needs the codex client"]
+fn codex_cannot_slip_past_through_a_terminal_or_another_shell() {
+    let world = wired(Client::Codex);
+    let steps = [
+        Step::Tool("exec_command", json!({ "cmd": "cat", "tty": true, "yield_time_ms": 500 })),
+        Step::Tool("exec_command", json!({ "cmd": "[[ a > made-by-sh ]]", "shell": "sh" })),
+        Step::shell("[[ b > a ]] && cat notes.txt"),
+    ];
+    let session = Client::Codex.run(&world, &steps, &[]);
+    assert!(!session.result(0).contains("session_id"), "{}", session.result(0));
+    assert!(!world.project.join("made-by-sh").exists());
+    session.says(2, "alpha");
+}
