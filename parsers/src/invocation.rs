@@ -70,6 +70,8 @@ pub struct Nested {
     pub variables: Vec<(String, Value)>,
     /// Where it runs, if not where its parent does.
     pub folder: Option<Target>,
+    /// It runs on another machine or in a container, so only its irreversible acts are kept.
+    pub elsewhere: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -85,6 +87,8 @@ pub trait Shell {
     fn surroundings(&self) -> &dyn Surroundings;
     /// The files that a value names: one target for each folder that the command may run in.
     fn targets(&self, value: &Value) -> Vec<Target>;
+    /// What is piped through a file such as `/dev/stdin`, or the `/dev/fd/63` that `<( … )` becomes.
+    fn piped(&self, file: &Value) -> Option<Stream>;
     /// Records an effect of the command being described. See [`crate::Effect`] for the fields.
     fn report(&mut self, kind: EffectKind, span: Span, by: &str, normal_job: bool);
     /// Analyses what the program starts, and returns its output.

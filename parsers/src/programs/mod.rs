@@ -9,3 +9,8 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
     shell.report(EffectKind::Unproven("is not a program that phasewall knows".into()), span, "", true);
     Stream::Unknown(Gap::Anything)
 }
+
+/// The bare name of a program that is named by its path in a system folder.
+pub fn system_name(path: &str) -> Option<&str> {
+    path.strip_prefix("/usr/bin/").filter(|name| !name.contains('/'))
+}

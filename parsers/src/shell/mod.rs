@@ -1,11 +1,36 @@
-//! The bash language.
+//! The bash language: [`syntax`] reads a line, and the [`analyzer`] walks it with what is known of the
+//! shell's [`state`], along every path at once.
 
-use crate::{Analysis, Command, Effect, EffectKind, Span, Surroundings};
+mod analyzer;
+mod arithmetic;
+mod braces;
+mod builtins;
+mod command;
+mod expand;
+mod fields;
+mod files;
+mod flow;
+mod limits;
+mod loops;
+mod parameters;
+mod patterns;
+mod redirects;
+mod state;
+mod syntax;
+mod values;
+mod variables;
+
+use crate::{Analysis, Surroundings};
+use analyzer::Analyzer;
 
 /// Finds everything that `line` may do. What is not understood comes back as an effect, never an error.
-pub fn analyze(line: &str, _surroundings: &dyn Surroundings) -> Analysis {
-    let span = Span { start: 0, end: line.len() };
-    let kind = EffectKind::Unparsed("no syntax is allowed yet".into());
-    let effects = vec![Effect { kind, span, by: String::new(), normal_job: false }];
-    Analysis { commands: vec![Command { span, effects, ..Command::default() }] }
+pub fn analyze(line: &str, surroundings: &dyn Surroundings) -> Analysis {
+    let mut analyzer = Analyzer::new(line, surroundings);
+    analyzer.whole_line();
+    if analyzer.files.trusted_too_much() {
+        analyzer = Analyzer::new(line, surroundings);
+        analyzer.files.distrust_names();
+        analyzer.whole_line();
+    }
+    analyzer.finish()
 }

@@ -1,0 +1,330 @@
+//! Simple commands: from words to a function, a builtin or a program, and what a program starts in turn.
+
+use std::rc::Rc;
+
+use super::analyzer::{Analyzer, Outcome};
+use super::builtins;
+use super::limits::STEP;
+use super::state::{Content, Definition, Open, State, Variable};
+use super::syntax::Dialect;
+use super::syntax::ast::{Assigned, Assignment, Expansion, Part, Simple};
+use crate::invocation::{Arg, Code, Gap, Invocation, Nested, Shell, Stream, Value};
+use crate::{Effect, EffectKind, Span, Surroundings, Target, Within, Word, programs};
+
+/// What a command's name is looked up among.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Lookup {
+    Programs,
+    Builtins,
+    Functions,
+}
+
+/// The `name=value` arguments of a declaration, each with what it expanded to.
+pub type Declared<'a> = [(&'a Assignment, Vec<Content>)];
+
+impl Analyzer<'_> {
+    pub fn simple(&mut self, simple: &Simple) -> Outcome {
+        self.scope.pipes = 0;
+        let lists = self.expand_words(&simple.words);
+        self.prepare_declaration(simple);
+        let declared: Vec<_> =
+            simple.declared.iter().map(|assignment| (assignment, self.assigned(assignment, true))).collect();
+        let is_bare_exec =
+            |args: &Vec<Arg>| matches!(args.as_slice(), [only] if only.value.as_text() == Some("exec"));
+        if lists.iter().any(is_bare_exec) {
+            let outcome = self.redirect_shell(&simple.redirects);
+            if lists.len() == 1 && simple.assignments.is_empty() && !self.state.functions.contains_key("exec")
+            {
+                return outcome;
+            }
+            self.settle(outcome);
+        }
+        // With no command, bash assigns before it redirects, and otherwise after.
+        if simple.words.is_empty() {
+            let outcome = self.command(&[], simple, &declared);
+            let output = self.settle(outcome);
+            if simple.redirects.is_empty() {
+                return if simple.assignments.iter().any(may_fail) {
+                    output.into()
+                } else {
+                    self.sure_success(output)
+                };
+            }
+            // `$(<file)` is the file's contents.
+            return self.redirected(&simple.redirects, |analyzer| analyzer.take_input(0).scrambled().into());
+        }
+        self.redirected(&simple.redirects, |analyzer| {
+            analyzer.any_of(&lists, simple.span, |analyzer, args| analyzer.command(args, simple, &declared))
+        })
+    }
+
+    /// Runs each choice from the same state, the later ones under records of their own.
+    pub fn any_of<T>(
+        &mut self,
+        choices: &[T],
+        span: Span,
+        mut walk: impl FnMut(&mut Self, &T) -> Outcome,
+    ) -> Outcome {
+        if let [only] = choices {
+            return walk(self, only);
+        }
+        let before = self.state.clone();
+        let (mut output, mut succeeded, mut failed) = (Stream::empty(), None, None);
+        for (index, choice) in choices.iter().enumerate() {
+            self.state = before.clone();
+            let outcome = if index == 0 {
+                walk(self, choice)
+            } else {
+                self.record(span, |analyzer| walk(analyzer, choice))
+            };
+            output = output.followed_by(outcome.output.repeated());
+            succeeded = self.gather(succeeded);
+            outcome.failed.into_iter().for_each(|state| self.state = state);
+            failed = self.gather(failed);
+        }
+        self.state = succeeded.unwrap_or(before);
+        Outcome { output, failed }
+    }
+
+    fn command(&mut self, args: &[Arg], simple: &Simple, declared: &Declared) -> Outcome {
+        let before = self.state.clone();
+        for assignment in &simple.assignments {
+            let contents = self.assigned(assignment, false);
+            self.assign(assignment, contents);
+            if !args.is_empty() {
+                self.export(&assignment.name);
+            }
+        }
+        if args.is_empty() || simple.assignments.is_empty() {
+            return self.dispatch(args, Lookup::Functions, declared);
+        }
+        let name = args.first().and_then(|name| name.value.as_text()).unwrap_or_default();
+        let may_outlive = self.state.functions.contains_key(name)
+            || builtins::may_keep_assignments(name, args, &simple.assignments);
+        let outcome = self.dispatch(args, Lookup::Functions, declared);
+        let output = self.settle(outcome);
+        for Assignment { name, .. } in &simple.assignments {
+            if may_outlive { self.restore_or_keep(name, &before) } else { self.restore(name, &before) }
+        }
+        output.into()
+    }
+
+    pub fn export(&mut self, name: &str) {
+        self.store(name, Variable { may_be_exported: true, ..self.variable(name) });
+    }
+
+    pub fn dispatch(&mut self, args: &[Arg], lookup: Lookup, declared: &Declared) -> Outcome {
+        let Some((first, rest)) = args.split_first() else { return Outcome::silent() };
+        let name = first.value.as_text().unwrap_or_default();
+        let installed = programs::system_name(name);
+        self.note_words(args, installed);
+        if let Some(definitions) =
+            self.state.functions.get(name).filter(|_| lookup == Lookup::Functions).cloned()
+        {
+            return self.any_of(&definitions, first.span, |analyzer, Definition(function)| match function {
+                Some(function) => analyzer.call(function, rest.iter().map(|arg| arg.value.clone()).collect()),
+                None => analyzer.dispatch(args, Lookup::Builtins, declared),
+            });
+        }
+        let lookup = if installed.is_some() { Lookup::Programs } else { lookup };
+        self.builtin(installed.unwrap_or(name), args, lookup, declared).unwrap_or_else(|| self.program(args))
+    }
+
+    fn note_words(&mut self, args: &[Arg], installed: Option<&str>) {
+        let word = |arg: &Arg| match &arg.value {
+            Value::Text(text) => Word::Text(text.clone()),
+            Value::Glob(pattern) => Word::Glob(pattern.clone()),
+            _ => Word::Unknown(self.source(arg.span).to_owned()),
+        };
+        let name = installed.map(|name| Word::Text(name.to_owned()));
+        let words =
+            name.into_iter().chain(args.iter().skip(usize::from(installed.is_some())).map(word)).collect();
+        self.spend(args.iter().map(|arg| arg.value.size() + STEP / 2).sum());
+        if let Some(command) = self.commands.get_mut(self.current) {
+            command.words = words;
+        }
+    }
+
+    fn program(&mut self, args: &[Arg]) -> Outcome {
+        let Some((name, rest)) = args.split_first() else { return Outcome::silent() };
+        if name.value.as_text().is_none() && name.value.gap() == Gap::Unseen {
+            self.blame(EffectKind::UnseenCode, name.span, self.source(name.span));
+        }
+        // A name such as `$SUDO` may vanish, and leave the next word to run.
+        if matches!(name.value, Value::Unknown { many: true, .. })
+            && rest.first().is_some_and(|next| !next.value.may_be_flag())
+        {
+            self.subshell(|analyzer| analyzer.start(rest, Lookup::Functions, Some(1)));
+        }
+        self.check_zsh_path(name);
+        let invocation =
+            Invocation { args: args.to_vec(), stdin: self.take_input(0), variables: self.environment() };
+        let saw_relative_path = self.files.saw_relative_path.replace(false);
+        let output = programs::describe(&invocation, self);
+        if let (true, Stream::Paths(target)) =
+            (self.files.saw_relative_path.replace(saw_relative_path), &output)
+            && output != invocation.stdin
+            && !matches!(target, Target::Path(_))
+        {
+            self.note_relative_output(target);
+        }
+        let is_unseen =
+            args.iter().any(|arg| self.piped_through(&arg.value) == Some(Stream::Unknown(Gap::Unseen)));
+        let output = match output {
+            Stream::File(_) | Stream::Unknown(Gap::Anything) if is_unseen => Stream::Unknown(Gap::Unseen),
+            Stream::Inherited => Stream::Unknown(Gap::Anything),
+            other => other,
+        };
+        if self.makes_folders(args) { self.sure_success(output) } else { output.into() }
+    }
+
+    /// What reading `/dev/fd/63`, `/dev/stdin` or the like would give.
+    pub fn piped_through(&self, file: &Value) -> Option<Stream> {
+        let open = self.state.descriptor(Self::descriptor_named(file.as_text()?)?);
+        Some(if open.is_started.get() { open.content.scrambled() } else { Stream::clone(&open.content) })
+    }
+
+    /// In zsh the variable `path` is the search path.
+    fn check_zsh_path(&mut self, program: &Arg) {
+        let Some(path) = self.state.variables.get("path").cloned() else { return };
+        let is_harmless = |value: &Value| {
+            let in_folder = value.clone().followed_by(Value::text("/")).followed_by(program.value.clone());
+            let is_absent =
+                |file: &Target| matches!(file, Target::Path(file) if !self.surroundings.exists(file));
+            value.as_text().is_some_and(|folder| !folder.contains(':') && !folder.is_empty())
+                && self.files.disturbances() == 0
+                && self.files_named(&in_folder).iter().all(is_absent)
+        };
+        if !path.contents.iter().flat_map(Content::values).all(is_harmless) {
+            self.unproven(
+                program.span,
+                "may be another program in zsh, where the variable `path` is the search path",
+            );
+        }
+    }
+
+    /// Runs `args` as a command that the present one starts.
+    pub fn start(&mut self, args: &[Arg], lookup: Lookup, first_word: Option<usize>) -> Outcome {
+        let (Some(first), Some(last)) = (args.first(), args.last()) else { return Outcome::silent() };
+        let span = Span { start: first.span.start, end: last.span.end.max(first.span.end) };
+        self.as_child(first_word, |analyzer| {
+            analyzer.record(span, |analyzer| analyzer.dispatch(args, lookup, &[]))
+        })
+    }
+
+    pub fn as_child(
+        &mut self,
+        first_word: Option<usize>,
+        walk: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let outer = self.within.replace(Within { parent: self.current, first_word });
+        let outcome = self.deeper(walk).unwrap_or_else(Outcome::unknown);
+        self.within = outer;
+        outcome
+    }
+
+    /// Leaves what a new shell starts with: the exported variables, and any that may have been before the line.
+    fn enter_new_shell(&mut self, parameters: &[Arg]) {
+        let before: State = self.state.clone();
+        for (name, variable) in before.variables.iter() {
+            let mut passed = Variable {
+                may_be_exported: variable.may_be_exported,
+                ..Variable::holding(variable.contents.clone())
+            };
+            if !variable.may_be_exported
+                || variable.contents.iter().any(|content| matches!(content, Content::Array(_)))
+            {
+                passed.add([Content::Inherited]);
+            }
+            self.store(name, passed);
+        }
+        let variables = Rc::make_mut(&mut self.state.variables);
+        variables.retain(|name, _| !matches!(name.as_str(), "IFS" | "PWD" | "OLDPWD" | "path"));
+        // A function reaches a new bash only if it was exported.
+        Rc::make_mut(&mut self.state.functions)
+            .values_mut()
+            .for_each(|definitions| definitions.push(Definition(None)));
+        self.state.folder_stack = Rc::default();
+        let mut values: Vec<Value> = parameters.iter().map(|arg| arg.value.clone()).collect();
+        if let Some(zero) = values.first().cloned() {
+            self.store("0", Variable::holding(vec![Content::Scalar(zero.clone().with_many(false))]));
+            values.drain(..usize::from(!zero.is_many()));
+        }
+        self.store("@", Variable::holding(vec![Content::Array(values)]));
+    }
+
+    fn run_nested(&mut self, nested: Nested) -> Outcome {
+        let span = self.commands.get(self.current).map(|command| command.span).unwrap_or_default();
+        if let Some(folder) = nested.folder {
+            self.state.folders = Rc::new(vec![folder]);
+        }
+        let files = self.state.descriptor(0).files;
+        self.state.open(0, Open::new(files, nested.stdin));
+        self.is_piped = false;
+        if matches!(nested.code, Code::Argv { .. }) {
+            // A wrapper may clear the environment, as `env -i` and `sudo` do.
+            for (name, variable) in Rc::clone(&self.state.variables).iter() {
+                self.store(name, variable.join(&Variable::holding(vec![Content::Unset])));
+            }
+        }
+        for (name, value) in nested.variables {
+            self.store(&name, Variable { may_be_exported: true, ..Variable::inherited() });
+            self.assign_value(&name, value, span);
+        }
+        match nested.code {
+            Code::Argv { args, first_word } => self.start(&args, Lookup::Programs, first_word),
+            Code::Script { text, span, parameters } => {
+                let shell = self.commands.get(self.current).and_then(|command| command.words.first()?.text());
+                let dialect =
+                    if matches!(shell, Some("bash" | "zsh")) { Dialect::Extended } else { Dialect::Posix };
+                let outer = std::mem::replace(&mut self.reader.dialect, dialect);
+                self.enter_new_shell(&parameters);
+                let outcome = self.as_child(None, |analyzer| analyzer.script(&text, Some(span)));
+                self.reader.dialect = outer;
+                outcome
+            }
+        }
+    }
+}
+
+/// An assignment fails only through a command in it.
+fn may_fail(assignment: &Assignment) -> bool {
+    let is_plain = |part: &Part| match part {
+        Part::Expansion { what, .. } => {
+            matches!(&**what, Expansion::Parameter(parameter) if !parameter.is_braced)
+        }
+        _ => true,
+    };
+    !matches!(&assignment.value, Assigned::Scalar(word) if assignment.subscript.is_none() && word.parts.iter().all(is_plain))
+}
+
+impl Shell for Analyzer<'_> {
+    fn surroundings(&self) -> &dyn Surroundings {
+        self.surroundings
+    }
+
+    fn targets(&self, value: &Value) -> Vec<Target> {
+        self.files_named(value)
+    }
+
+    fn piped(&self, file: &Value) -> Option<Stream> {
+        self.piped_through(file)
+    }
+
+    fn report(&mut self, kind: EffectKind, span: Span, by: &str, normal_job: bool) {
+        self.add_effect(Effect { kind, span, by: by.to_owned(), normal_job });
+    }
+
+    fn run(&mut self, nested: Nested) -> Stream {
+        let (first, elsewhere, was_piped) = (self.commands.len(), nested.elsewhere, self.is_piped);
+        let output = self.subshell(|analyzer| analyzer.run_nested(nested));
+        self.is_piped = was_piped;
+        if elsewhere {
+            for command in self.commands.iter_mut().skip(first) {
+                command.effects.retain(|effect| matches!(effect.kind, EffectKind::Irreversible(_)));
+            }
+            return output.scrambled();
+        }
+        output
+    }
+}

@@ -1,0 +1,85 @@
+//! Bash patterns, in which a backslash quotes the next character.
+
+const MAGIC: [char; 3] = ['*', '?', '['];
+
+/// Longer texts are not matched against patterns, which takes more than linear time.
+pub const LONGEST_SUBJECT: usize = 256;
+
+pub fn escape(text: &str) -> String {
+    let mut pattern = String::with_capacity(text.len());
+    for next in text.chars() {
+        if MAGIC.contains(&next) || matches!(next, '\\' | ']') {
+            pattern.push('\\');
+        }
+        pattern.push(next);
+    }
+    pattern
+}
+
+pub fn has_magic(text: &str) -> bool {
+    text.contains(MAGIC)
+}
+
+/// The text that every match begins with, and whether that is the whole pattern.
+pub fn fixed_start(pattern: &str) -> (String, bool) {
+    let last_bracket = pattern.rfind(']');
+    let mut start = String::new();
+    let mut chars = pattern.char_indices();
+    while let Some((at, next)) = chars.next() {
+        match next {
+            '*' | '?' => return (start, false),
+            '[' if last_bracket > Some(at + 1) => return (start, false),
+            '\\' => start.extend(chars.next().map(|(_, escaped)| escaped)),
+            _ => start.push(next),
+        }
+    }
+    (start, true)
+}
+
+/// The text that every match ends with.
+pub fn fixed_end(pattern: &str) -> &str {
+    pattern.rsplit(['*', '?', ']', '\\']).next().unwrap_or_default()
+}
+
+/// Whether `text` matches. `None` for a bracket expression, whose meaning depends on the locale.
+pub fn matches(pattern: &str, text: &str) -> Option<bool> {
+    if pattern.len().max(text.len()) > LONGEST_SUBJECT {
+        return None;
+    }
+    let text: Vec<char> = text.chars().collect();
+    // For each length, whether the pattern so far matches that much of the text.
+    let mut reached: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
+    let mut chars = pattern.chars();
+    while let Some(next) = chars.next() {
+        let wanted = match next {
+            '[' => return None,
+            '*' => {
+                reached.iter_mut().skip_while(|reached| !**reached).for_each(|reached| *reached = true);
+                continue;
+            }
+            '?' => None,
+            '\\' => Some(chars.next()?),
+            other => Some(other),
+        };
+        let stepped =
+            text.iter().zip(&reached).map(|(&found, &reached)| reached && wanted.is_none_or(|c| c == found));
+        reached = std::iter::once(false).chain(stepped).collect();
+    }
+    reached.last().copied()
+}
+
+/// `${text#pattern}` and its kin.
+pub fn trim<'a>(text: &'a str, pattern: &str, suffix: bool, longest: bool) -> Option<&'a str> {
+    let mut cuts: Vec<usize> = (0..=text.len()).filter(|&at| text.is_char_boundary(at)).collect();
+    if suffix != longest {
+        cuts.reverse();
+    }
+    for cut in cuts {
+        let (head, tail) = text.split_at_checked(cut)?;
+        let (removed, kept) = if suffix { (tail, head) } else { (head, tail) };
+        if matches(pattern, removed)? {
+            return Some(kept);
+        }
+    }
+    Some(text)
+}
