@@ -8,14 +8,18 @@ use serde::Serialize;
 pub fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || character.is_control() && !matches!(character, '\n' | '\t') {
+        if acts(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
         }
     }
     shown
+}
+
+fn acts(character: char) -> bool {
+    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || character.is_control() && !matches!(character, '\n' | '\t')
 }
 
 /// Prints a line on stdout.
@@ -25,7 +29,18 @@ pub fn say(text: impl AsRef<str>) -> io::Result<()> {
 
 /// Prints a value as one line of JSON.
 pub fn say_json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
+    write_json(&mut io::stdout(), value)
+}
+
+/// JSON itself escapes only the first 32 control characters.
+pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    for piece in serde_json::to_string(value)?.split_inclusive(acts) {
+        match piece.strip_suffix(acts).zip(piece.chars().next_back()) {
+            Some((text, last)) => write!(out, "{text}\\u{:04x}", u32::from(last))?,
+            None => out.write_all(piece.as_bytes())?,
+        }
+    }
+    writeln!(out)
 }
 
 #[cfg(test)]

@@ -19,3 +19,4 @@ mod store;
 pub mod trust;
 
 pub use server::{DaemonError, Options, serve};
+pub use store::{Archive, StoreError};

@@ -28,5 +28,19 @@ CREATE TABLE log (
     verdict TEXT,
     code TEXT,
     reason TEXT,
-    detail TEXT
+    detail TEXT,
+    hash TEXT NOT NULL
 ) STRICT;
+CREATE INDEX log_of_run ON log (run) WHERE run IS NOT NULL;
+CREATE INDEX log_of_objections ON log (verdict) WHERE verdict <> 'pass';
+
+-- One row. With it, cutting off either end of the log shows.
+CREATE TABLE log_ends (
+    pruned_id INTEGER NOT NULL,
+    pruned_hash TEXT NOT NULL,
+    last_id INTEGER NOT NULL,
+    last_hash TEXT NOT NULL,
+    -- The last entry that a collector has taken.
+    exported_id INTEGER NOT NULL
+) STRICT;
+INSERT INTO log_ends VALUES (0, '', 0, '', 0);

@@ -4,11 +4,13 @@ use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use phasewall_protocol::RunId;
-use rusqlite::{Connection, OptionalExtension, params};
+use phasewall_protocol::{LogPage, ReadLog, RunId};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use serde_json::Value;
 
-use crate::audit::{self, Entry};
-use crate::run::{Charter, RunState};
+use crate::audit::redact::Redactor;
+use crate::audit::{Entry, chain, read};
+use crate::run::{Charter, Run, RunState};
 
 /// `user_version` counts how many of these have been applied.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
@@ -47,10 +49,7 @@ impl Store {
         let mut connection = Connection::open(path)?;
         connection.pragma_update(None, "journal_mode", "wal")?;
         connection.pragma_update(None, "synchronous", "normal")?;
-        let applied: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if applied as usize > MIGRATIONS.len() {
-            return Err(StoreError::Newer(applied));
-        }
+        let applied = applied_migrations(&connection)?;
         for (version, migration) in (1..).zip(MIGRATIONS).skip(applied as usize) {
             let transaction = connection.transaction()?;
             transaction.execute_batch(migration)?;
@@ -96,6 +95,30 @@ impl Store {
     }
 }
 
+/// Reads the database beside the daemon, or without one.
+pub struct Archive(Store);
+
+impl Archive {
+    /// `None` if nothing was ever stored.
+    pub fn open(path: &Path) -> Result<Option<Self>, StoreError> {
+        if !path.try_exists()? {
+            return Ok(None);
+        }
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let applied = applied_migrations(&connection)?;
+        Ok((applied > 0).then_some(Self(Store { connection })))
+    }
+
+    pub fn page(&self, query: &ReadLog) -> Result<LogPage, StoreError> {
+        Ok(read::page(&self.0.connection, query)?)
+    }
+}
+
+fn applied_migrations(connection: &Connection) -> Result<u32, StoreError> {
+    let applied: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if applied as usize > MIGRATIONS.len() { Err(StoreError::Newer(applied)) } else { Ok(applied) }
+}
+
 impl Batch<'_> {
     pub fn add_run(&self, charter: &Charter) -> Result<RunId, StoreError> {
         self.0
@@ -103,10 +126,13 @@ impl Batch<'_> {
         Ok(self.0.last_insert_rowid())
     }
 
-    pub fn save_run(&self, id: RunId, state: &RunState) -> Result<(), StoreError> {
+    pub fn save_run(&self, Run { id, charter, state, .. }: &Run) -> Result<(), StoreError> {
+        let mut stored = serde_json::to_value(state)?;
+        // What the workflow itself spells out is no secret, and its guards compare against it.
+        redact_data(&mut stored, &|text| charter.sources.iter().any(|source| source.text.contains(text)));
         let mut save =
             self.0.prepare_cached("INSERT OR REPLACE INTO run_states (run, state) VALUES (?, ?)")?;
-        save.execute(params![id, serde_json::to_string(state)?])?;
+        save.execute(params![id, stored.to_string()])?;
         if state.stopped {
             self.0.execute("UPDATE runs SET live = 0 WHERE id = ?", [id])?;
         }
@@ -115,6 +141,22 @@ impl Batch<'_> {
 
     /// Returns the entry's id.
     pub fn log(&self, entry: &Entry) -> Result<i64, StoreError> {
-        Ok(audit::append(self.0, entry)?)
+        Ok(chain::append(self.0, entry.to_record())?)
+    }
+}
+
+/// Redacts the contexts and event data in a run's state.
+fn redact_data(state: &mut Value, is_public: &dyn Fn(&str) -> bool) {
+    match state {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_data(item, is_public)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match name.as_str() {
+                    "context" | "data" => Redactor::default().json(field, is_public),
+                    _ => redact_data(field, is_public),
+                }
+            }
+        }
+        _ => {}
     }
 }

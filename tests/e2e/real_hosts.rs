@@ -55,7 +55,8 @@ fn claude_is_held_to_the_phases() {
 #[test]
 #[ignore = "needs the codex client"]
 fn codex_is_held_to_the_phases() {
-    let session = is_held_to_the_phases(Client::Codex, Step::Mcp("transition", json!({ "event": "READY" })), &[]);
+    let session =
+        is_held_to_the_phases(Client::Codex, Step::Mcp("transition", json!({ "event": "READY" })), &[]);
     session.says(1, "MCP tool `transition`");
     assert!(session.model_saw(SENT_BACK));
 }

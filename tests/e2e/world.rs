@@ -32,7 +32,8 @@ pub struct Ran {
 
 impl Ran {
     pub fn of(command: &mut Command, stdin: &str) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut input = child.stdin.take().unwrap();
         let output = thread::scope(|scope| {
             // A program may refuse its input before it has read all of it.
@@ -72,7 +73,9 @@ impl Ran {
         match self.code {
             Some(2) => "deny".into(),
             Some(0) if self.stdout.is_empty() => "pass".into(),
-            Some(0) => self.json()["hookSpecificOutput"]["permissionDecision"].as_str().unwrap_or("pass").into(),
+            Some(0) => {
+                self.json()["hookSpecificOutput"]["permissionDecision"].as_str().unwrap_or("pass").into()
+            }
             _ => panic!("a host would let this call through: {self:#?}"),
         }
     }
@@ -116,7 +119,13 @@ impl World {
             ("PATH", format!("{}:{}", binaries().display(), env::var("PATH").unwrap())),
             ("LANG", "C.UTF-8".into()),
         ];
-        Self { home, project, env: env.map(|(name, value)| (name.to_owned(), value)).into(), root, _runtime: runtime }
+        Self {
+            home,
+            project,
+            env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            root,
+            _runtime: runtime,
+        }
     }
 
     /// A folder that is neither the home, the project nor scratch.

@@ -5,6 +5,7 @@ mod controls;
 mod daemon;
 mod doctor;
 mod install;
+mod log;
 mod start;
 mod status;
 mod transition;
@@ -31,6 +32,8 @@ pub enum Command {
     Uninstall(install::Install),
     /// Prove that each host is wired, and name the fix for each fault
     Doctor(doctor::Doctor),
+    /// Show the audit log, or verify it
+    Log(log::Log),
     /// Show or stop the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -47,6 +50,7 @@ impl Command {
             Self::Install(command) => command.install(),
             Self::Uninstall(command) => command.uninstall(),
             Self::Doctor(command) => command.run(),
+            Self::Log(command) => command.run(),
             Self::Daemon(command) => command.run(),
         }
     }

@@ -1,9 +1,22 @@
-//! The audit log.
+//! The audit log: what goes into it, and in what form.
 
-use phasewall_protocol::{Caller, RunId};
+pub(crate) mod chain;
+pub(crate) mod read;
+pub(crate) mod redact;
+
+use phasewall_protocol::{Caller, Record, RunId};
 use phasewall_workflows::verdict::Decision;
-use rusqlite::{Connection, params};
 use serde_json::Value;
+
+pub use chain::{Break, Verifier};
+pub use read::MAX_PAGE_ENTRIES;
+use redact::Redactor;
+
+/// Longer text is stored without its middle.
+const MAX_TEXT_BYTES: usize = 16 << 10;
+const MAX_NAME_BYTES: usize = 1 << 10;
+/// Stands where the middle of a long text was.
+pub const CUT: &str = "bytes not stored …]";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -80,28 +93,57 @@ impl<'a> Entry<'a> {
             detail,
         }
     }
+
+    /// The row to store, without secrets and of a bounded size.
+    pub(crate) fn to_record(&self) -> Record {
+        let (place, caller) = (self.place.as_ref(), self.caller);
+        let mut redactor = Redactor::default();
+        let mut text = |text: &str| shortened(&redactor.text(text), MAX_TEXT_BYTES);
+        let name = |name: &str| shortened(name, MAX_NAME_BYTES);
+        Record {
+            time: stored_time(jiff::Timestamp::now()),
+            kind: self.kind.as_str().to_owned(),
+            run: place.map(|place| place.run),
+            workflow: place.map(|place| name(&place.workflow)),
+            workflow_hash: place.map(|place| place.workflow_hash.clone()),
+            phase: place.map(|place| name(&place.phase)),
+            host: caller.host.as_deref().map(name),
+            session: caller.session.as_deref().map(name),
+            subagent: caller.subagent.as_deref().map(name),
+            cwd: Some(shortened(&caller.cwd.to_string_lossy(), MAX_TEXT_BYTES)),
+            tool: self.tool.map(name),
+            command: self.command.as_deref().map(&mut text),
+            verdict: self.verdict.map(|verdict| verdict.as_str().to_owned()),
+            code: self.code.clone(),
+            reason: self.reason.as_deref().map(&mut text),
+            detail: stored_detail(self.detail.clone(), &mut redactor),
+            ..Record::default()
+        }
+    }
 }
 
-pub fn append(connection: &Connection, entry: &Entry) -> rusqlite::Result<i64> {
-    let (place, caller) = (entry.place.as_ref(), entry.caller);
-    connection
-        .prepare_cached("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-        .insert(params![
-            jiff::Timestamp::now().to_string(),
-            entry.kind.as_str(),
-            place.map(|place| place.run),
-            place.map(|place| &place.workflow),
-            place.map(|place| &place.workflow_hash),
-            place.map(|place| &place.phase),
-            caller.host,
-            caller.session,
-            caller.subagent,
-            caller.cwd.to_string_lossy(),
-            entry.tool,
-            entry.command,
-            entry.verdict.map(Decision::as_str),
-            entry.code,
-            entry.reason,
-            (!entry.detail.is_null()).then(|| entry.detail.to_string()),
-        ])
+/// Of one width, so that comparing the texts compares the times.
+pub fn stored_time(time: jiff::Timestamp) -> String {
+    format!("{time:.6}")
+}
+
+/// An overlong field becomes a string, so that the whole stays JSON.
+fn stored_detail(mut detail: Value, redactor: &mut Redactor) -> Option<String> {
+    redactor.json(&mut detail, &|_| false);
+    for field in detail.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+        let text = field.as_str().map_or_else(|| field.to_string(), str::to_owned);
+        if text.len() > MAX_TEXT_BYTES {
+            *field = shortened(&text, MAX_TEXT_BYTES).into();
+        }
+    }
+    (!detail.is_null()).then(|| detail.to_string())
+}
+
+fn shortened(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let (head, rest) = text.split_at(text.floor_char_boundary(limit / 2));
+    let (middle, tail) = rest.split_at(rest.ceil_char_boundary(rest.len() - limit / 2));
+    format!("{head}[… {} {CUT}{tail}", middle.len())
 }

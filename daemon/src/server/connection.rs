@@ -4,7 +4,9 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use phasewall_protocol::{Envelope, Failure, MAX_MESSAGE_BYTES, Request, RunId, RunStatus, VERSION};
+use phasewall_protocol::{
+    Envelope, Failure, LogPage, MAX_MESSAGE_BYTES, ReadLog, Request, RunId, RunStatus, VERSION,
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -13,6 +15,7 @@ use tokio::time::timeout;
 
 use super::Daemon;
 use crate::service;
+use crate::store::Archive;
 
 /// How long a client may take to send its request, or to take a reply.
 const STALL: Duration = Duration::from_secs(10);
@@ -49,6 +52,7 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream) -> io::Result<()> {
         Request::Control(request) => encode(service.borrow_mut().control(request)),
         Request::Ping(_) => encode(Ok(service.borrow().info())),
         Request::Transition(request) => encode(service::transition(service, request).await),
+        Request::ReadLog(query) => encode(read_log(daemon, query).await),
         Request::Subscribe(request) => return follow(daemon, request.run, stream).await,
         Request::Shutdown(request) => {
             let service = service.borrow();
@@ -73,6 +77,14 @@ fn decode(daemon: &Daemon, line: &[u8]) -> Result<Request, Failure> {
         ));
     }
     serde_json::from_str(envelope.request.get()).map_err(garbled)
+}
+
+/// A filter may have to look through the whole log, so this has a thread and a connection of its own.
+async fn read_log(daemon: &Daemon, query: ReadLog) -> Result<LogPage, Failure> {
+    let path = daemon.folders.database();
+    let read = move || Archive::open(&path)?.map_or_else(|| Ok(LogPage::default()), |log| log.page(&query));
+    let page = tokio::task::spawn_blocking(read).await.map_err(|error| Failure::Broken(error.to_string()))?;
+    page.map_err(|error| service::store_failure(&daemon.folders, &error))
 }
 
 /// Sends each change to a run. A subscriber that falls behind is dropped, and its client starts afresh.

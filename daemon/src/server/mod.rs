@@ -46,6 +46,7 @@ pub enum DaemonError {
 /// What connections share, beside the service.
 struct Daemon {
     service: Shared,
+    folders: Folders,
     shutdown: Notify,
     binary: Option<(PathBuf, Option<FileId>)>,
 }
@@ -98,7 +99,7 @@ async fn run(Options { folders, host_settings, on_demand }: Options) -> Result<(
     let places = places::find(&folders, host_settings, std::process::id());
     let service = Rc::new(RefCell::new(Service::open(folders.clone(), places)?));
     let binary = std::env::current_exe().ok().map(|path| (path.clone(), file_id(&path)));
-    let daemon = Rc::new(Daemon { service, shutdown: Notify::new(), binary });
+    let daemon = Rc::new(Daemon { service, folders: folders.clone(), shutdown: Notify::new(), binary });
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut listener = Listener::open(&folders)?;
 

@@ -181,7 +181,7 @@ impl Service {
                     _ => {}
                 }
             }
-            run.as_ref().map_or(Ok(()), |run| batch.save_run(run.id, &run.state))?;
+            run.as_ref().map_or(Ok(()), |run| batch.save_run(run))?;
             Ok(last)
         });
         if let Some(run) = run {
@@ -232,6 +232,6 @@ fn no_run() -> Failure {
     Failure::Refused("No run holds this folder. Start one with `phasewall start NAME`.".into())
 }
 
-fn store_failure(folders: &Folders, error: &StoreError) -> Failure {
+pub fn store_failure(folders: &Folders, error: &StoreError) -> Failure {
     Failure::Broken(format!("cannot use the database {}: {error}", folders.database().display()))
 }

@@ -64,7 +64,7 @@ impl Service {
 
         let stored = self.store.write(Durability::Synced, |batch| {
             run.id = batch.add_run(&run.charter)?;
-            batch.save_run(run.id, &run.state)?;
+            batch.save_run(&run)?;
             let Charter { project, hardened, observed, .. } = &run.charter;
             let checks: Vec<_> = run.charter.pins.values().map(|pin| &pin.line).collect();
             let detail =

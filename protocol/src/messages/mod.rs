@@ -2,9 +2,11 @@
 
 mod agent;
 mod control;
+mod log;
 
 pub use agent::*;
 pub use control::*;
+pub use log::*;
 
 use std::path::PathBuf;
 
@@ -54,6 +56,7 @@ requests! {
     Definition -> Option<Source>,
     Start -> RunView,
     Control -> Controlled,
+    ReadLog -> LogPage,
     Ping -> DaemonInfo,
     Shutdown -> DaemonInfo,
 }

@@ -153,7 +153,9 @@ fn codex_settings(world: &World, url: &str) -> String {
     settings["analytics"]["enabled"] = false.into();
     settings["feedback"]["enabled"] = false.into();
     settings["projects"][world.project.to_str().unwrap()]["trust_level"] = "trusted".into();
-    for (key, value) in [("name", "scripted"), ("base_url", &format!("{url}/v1")), ("env_key", "OPENAI_API_KEY")] {
+    for (key, value) in
+        [("name", "scripted"), ("base_url", &format!("{url}/v1")), ("env_key", "OPENAI_API_KEY")]
+    {
         settings["model_providers"]["scripted"][key] = value.into();
     }
     settings.to_string()
@@ -162,7 +164,10 @@ fn codex_settings(world: &World, url: &str) -> String {
 /// Output goes to files, because a daemon that the client leaves running would hold a pipe open.
 fn finish(world: &World, command: &mut Command) -> Ran {
     let [stdout, stderr] = ["client.out", "client.err"].map(|name| world.outside().join(name));
-    command.stdin(Stdio::null()).stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+    command
+        .stdin(Stdio::null())
+        .stdout(File::create(&stdout).unwrap())
+        .stderr(File::create(&stderr).unwrap());
     let mut client = command.process_group(0).spawn().expect("the client is not on PATH");
     let deadline = Instant::now() + PATIENCE;
     while client.try_wait().unwrap().is_none() {

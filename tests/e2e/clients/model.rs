@@ -41,7 +41,8 @@ impl Model {
         let script = Arc::new(Mutex::new(script));
         let shared = Arc::downgrade(&script);
         thread::spawn(move || {
-            for (stream, script) in listener.incoming().flatten().map_while(|s| Some((s, shared.upgrade()?))) {
+            for (stream, script) in listener.incoming().flatten().map_while(|s| Some((s, shared.upgrade()?)))
+            {
                 thread::spawn(move || exchange(&stream, &script));
             }
         });
@@ -60,18 +61,22 @@ impl Model {
 
 fn exchange(mut stream: &TcpStream, script: &Mutex<Script>) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length =
+        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
     let path = head.first().and_then(|line| line.strip_prefix("POST ")?.split([' ', '?']).next());
     let (status, events) = match path.and_then(|path| Some((Protocol::at(path)?, path))) {
-        Some((protocol, path)) => {
-            ("200 OK", script.lock().unwrap().answer(protocol, protocol.request(path, serde_json::from_slice(&body)?)))
-        }
+        Some((protocol, path)) => (
+            "200 OK",
+            script.lock().unwrap().answer(protocol, protocol.request(path, serde_json::from_slice(&body)?)),
+        ),
         None => ("404 Not Found", String::new()),
     };
-    let headers = format!("Content-Type: text/event-stream\r\nContent-Length: {}\r\nConnection: close", events.len());
+    let headers =
+        format!("Content-Type: text/event-stream\r\nContent-Length: {}\r\nConnection: close", events.len());
     stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{events}").as_bytes())
 }
 

@@ -25,7 +25,9 @@ fn text(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts.iter().map(text).collect::<Vec<_>>().join("\n"),
-        other => ["text", "output", "error"].iter().find_map(|key| other.get(key)).map_or(other.to_string(), text),
+        other => {
+            ["text", "output", "error"].iter().find_map(|key| other.get(key)).map_or(other.to_string(), text)
+        }
     }
 }
 
@@ -63,9 +65,11 @@ impl Protocol {
     /// The tool results in a request, each with its call's id.
     pub fn results(self, body: &Value) -> Vec<(String, String)> {
         let (items, id, output): (Vec<_>, _, _) = match self {
-            Self::Anthropic => {
-                (list(&body["messages"]).flat_map(|turn| list(&turn["content"])).collect(), "tool_use_id", "content")
-            }
+            Self::Anthropic => (
+                list(&body["messages"]).flat_map(|turn| list(&turn["content"])).collect(),
+                "tool_use_id",
+                "content",
+            ),
             Self::OpenAi => (list(&body["input"]).collect(), "call_id", "output"),
             Self::Gemini => {
                 let parts = list(&body["contents"]).flat_map(|turn| list(&turn["parts"]));
@@ -87,7 +91,9 @@ impl Protocol {
 
 fn anthropic(next: Move, call_id: &str, number: usize, request: &Request) -> Vec<Value> {
     let (block, delta, stop) = match next {
-        Err(said) => (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": said }), "end_turn"),
+        Err(said) => {
+            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": said }), "end_turn")
+        }
         Ok((name, input)) => (
             json!({ "type": "tool_use", "id": call_id, "name": name, "input": {} }),
             json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
@@ -113,14 +119,17 @@ fn open_ai(next: Move, call_id: &str, number: usize, request: &Request) -> Vec<V
     let offered = |name: &str| request.tools.iter().any(|tool| tool.trim_start_matches("functions.") == name);
     let custom = |name: &str, input| json!({ "type": "custom_tool_call", "call_id": call_id, "name": name, "input": input });
     let item = match next {
-        Err(said) => json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": said }] }),
+        Err(said) => {
+            json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": said }] })
+        }
         // Most models call their tools from JavaScript.
         Ok((name, input)) if offered("exec") && !offered(&name) => {
             custom("exec", format!("text(await tools.{}({input}));", name.replace('.', "__")))
         }
         Ok((name, Value::String(input))) => custom(&name, input),
         Ok((name, input)) => {
-            let (namespace, name) = name.rsplit_once('.').map_or((None, &*name), |(space, name)| (Some(space), name));
+            let (namespace, name) =
+                name.rsplit_once('.').map_or((None, &*name), |(space, name)| (Some(space), name));
             json!({
                 "type": "function_call", "call_id": call_id, "namespace": namespace, "name": name,
                 "arguments": input.to_string(),

@@ -47,10 +47,15 @@ impl Step {
             (Self::Write(path, text), Claude) => ("Write", json!({ "file_path": path, "content": text })),
             (Self::Write(path, text), Opencode) => ("write", json!({ "filePath": path, "content": text })),
             (Self::Write(path, text), Pi) => ("write", json!({ "path": path, "content": text })),
-            (Self::Write(path, text), Gemini) => ("write_file", json!({ "file_path": path, "content": text })),
+            (Self::Write(path, text), Gemini) => {
+                ("write_file", json!({ "file_path": path, "content": text }))
+            }
             (Self::Write(path, text), Codex) => {
                 let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
-                ("apply_patch", json!(format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")))
+                (
+                    "apply_patch",
+                    json!(format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")),
+                )
             }
         };
         Ok((name.into(), input))
