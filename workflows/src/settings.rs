@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::classes::CLASSES;
 use crate::definition::nearest;
 use crate::yaml;
 
@@ -145,14 +146,13 @@ impl Settings {
         {
             return Err("an entry is empty".to_owned());
         }
-        if let Some(class) = self.commands.keys().find(|class| !CLASSES.contains(&class.as_str())) {
-            return Err(unknown_key(class, CLASSES.iter()));
+        let classes = CLASSES.map(|class| class.trim_start_matches('@'));
+        if let Some(class) = self.commands.keys().find(|class| !classes.contains(&class.as_str())) {
+            return Err(unknown_key(class, classes.iter()));
         }
         Ok(())
     }
 }
-
-const CLASSES: [&str; 3] = ["test", "lint", "build"];
 
 fn tightens(key: &str) -> bool {
     TIGHTENING.contains(&key)

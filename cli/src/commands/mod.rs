@@ -1,6 +1,7 @@
 //! One module for each command, or family of commands.
 
 mod branch;
+mod check;
 mod controls;
 mod daemon;
 mod doctor;
@@ -22,6 +23,8 @@ pub enum Command {
     Status(status::Status),
     /// Send an event, to move to the next phase
     Transition(transition::Transition),
+    /// Explain the verdict on a shell line, and run nothing
+    Check(check::Check),
     /// Put the calling subagent on one branch of a fork
     Branch(branch::Branch),
     #[command(flatten)]
@@ -45,6 +48,7 @@ impl Command {
             Self::Start(command) => command.run(),
             Self::Status(command) => command.run(),
             Self::Transition(command) => command.run(),
+            Self::Check(command) => command.run(),
             Self::Branch(command) => command.run(),
             Self::Control(command) => command.run(),
             Self::Install(command) => command.install(),

@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::files::Files;
 use super::globs::Globs;
 use super::protected::Protected;
-use super::situation::{Phase, Places};
+use super::situation::Situation;
 use super::tools::{self, Capability};
 use super::zones::{self, Zone, Zones};
 use crate::Facts;
 use crate::definition::Rules;
-use crate::settings::Settings;
 
 /// The files of the project that a phase may change: the columns of the policy's table.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,16 +54,29 @@ impl Writable {
     }
 }
 
+/// What a process is about to do to one resolved path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    /// Makes a file, writes it, or changes its mode, owner or times.
+    Write,
+    MakeFolder,
+    /// Removes a file, or renames it away.
+    Remove,
+    /// Removes an empty folder, or renames one away whose entries are judged apart.
+    RemoveFolder,
+    /// Puts a link there, or renames a file onto it.
+    Link,
+    /// Renames a folder onto it, whose entries are judged apart.
+    LinkFolder,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Access {
-    /// Every phase may write it.
-    Scratch,
-    Writable,
-    /// In the project, but not for this phase.
-    NotWritable,
-    Outside,
+pub enum Refusal {
     Protected,
+    Outside,
+    /// It lies in the project, but this phase may not write it.
+    Phase,
 }
 
 /// One phase's rights over resolved paths. It answers without I/O, in any process.
@@ -74,44 +86,48 @@ pub struct Boundary {
     protected: Protected,
     protected_in_scratch: Protected,
     writable: Writable,
+    /// The projects of other runs, each with what its phase may write.
+    neighbours: Vec<(PathBuf, Writable)>,
 }
 
 impl Boundary {
-    pub fn new(phase: &Phase, settings: &Settings, places: &Places, facts: &dyn Facts) -> Self {
-        let files = Files::new(facts);
-        let zones = Zones::new(phase.projects.to_vec(), settings, places, &files);
-        let protected = Protected::all(places, &zones, &files);
-        Self {
-            zones,
-            protected,
-            protected_in_scratch: Protected::fixed(places),
+    /// `None` with no run.
+    pub fn new(situation: &Situation, facts: &dyn Facts) -> Option<Self> {
+        let (phase, files) = (situation.phase.as_ref()?, Files::new(facts));
+        let zones = Zones::new(phase.projects.to_vec(), situation, &files);
+        let neighbours = situation.neighbours.iter().flat_map(|neighbour| {
+            neighbour.projects.iter().map(|project| (project.clone(), Writable::of(neighbour.rules)))
+        });
+        Some(Self {
+            protected: Protected::all(situation.places, &zones, &files),
+            protected_in_scratch: Protected::fixed(situation.places),
             writable: Writable::of(phase.rules),
+            neighbours: neighbours.collect(),
+            zones,
+        })
+    }
+
+    pub fn allows(&self, path: &Path, operation: Operation) -> Result<(), Refusal> {
+        use Operation::{LinkFolder, MakeFolder, RemoveFolder, Write};
+        let zone = self.zones.of(path);
+        let protected = if zone == Zone::Scratch { &self.protected_in_scratch } else { &self.protected };
+        let renames = !matches!(operation, Write | MakeFolder);
+        if protected.covers(path) || (renames && protected.held_by(path).next().is_some()) {
+            return Err(Refusal::Protected);
         }
-    }
-
-    /// For writing, making or removing one file.
-    pub fn file(&self, path: &Path) -> Access {
-        self.access(path, Extent::File)
-    }
-
-    /// For making or removing an empty folder.
-    pub fn folder(&self, path: &Path) -> Access {
-        self.access(path, Extent::Folder)
-    }
-
-    /// For moving a folder with all that it holds, from here or to here.
-    pub fn tree(&self, path: &Path) -> Access {
-        if self.holds_protected(path) { Access::Protected } else { self.access(path, Extent::Tree) }
-    }
-
-    /// Whether a protected path lies or would lie below this one, so that it must keep its name.
-    pub fn holds_protected(&self, path: &Path) -> bool {
-        self.protected_around(path).held_by(path).next().is_some()
-    }
-
-    /// Those known by their place. [`Self::file`] also knows protected names in any folder.
-    pub fn protected_paths(&self) -> &[PathBuf] {
-        &self.protected.paths
+        let Some(project) = zones::root_of(&self.zones.projects, path) else {
+            let is_free = zone.is_free() && !(zone == Zone::Sink && renames);
+            return if is_free { Ok(()) } else { Err(Refusal::Outside) };
+        };
+        let is_folder = matches!(operation, MakeFolder | RemoveFolder | LinkFolder);
+        let extent = if is_folder { Extent::Folder } else { Extent::File };
+        let nested = self.neighbours.iter().filter(|(root, _)| root.starts_with(project));
+        let mut judges =
+            nested.map(|(root, writable)| (root.as_path(), writable)).chain([(project, &self.writable)]);
+        let objects = judges.any(|(root, writable)| {
+            path.strip_prefix(root).is_ok_and(|inside| !writable.permits(inside, extent))
+        });
+        if objects { Err(Refusal::Phase) } else { Ok(()) }
     }
 
     /// The temp folders and the settings' `writable_folders`. A project may lie inside one.
@@ -125,19 +141,5 @@ impl Boundary {
 
     pub fn writable(&self) -> &Writable {
         &self.writable
-    }
-
-    fn protected_around(&self, path: &Path) -> &Protected {
-        if self.zones.of(path) == Zone::Scratch { &self.protected_in_scratch } else { &self.protected }
-    }
-
-    fn access(&self, path: &Path, extent: Extent) -> Access {
-        match zones::relative(&self.zones.projects, path) {
-            _ if self.protected_around(path).covers(path) => Access::Protected,
-            Some(inside) if self.writable.permits(inside, extent) => Access::Writable,
-            Some(_) => Access::NotWritable,
-            None if self.zones.of(path).is_free() => Access::Scratch,
-            None => Access::Outside,
-        }
     }
 }

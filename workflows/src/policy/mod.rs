@@ -24,7 +24,7 @@ mod transfers;
 mod writes;
 mod zones;
 
-pub use boundary::{Access, Boundary, Writable};
+pub use boundary::{Boundary, Operation, Refusal, Writable};
 pub use code::Code;
 pub use situation::{Phase, Places, Situation, Tally};
 pub use tools::OWN_MCP_TOOLS;

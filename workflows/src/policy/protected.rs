@@ -56,9 +56,12 @@ impl Protected {
     }
 
     pub fn covers(&self, path: &Path) -> bool {
+        let by_name = || {
+            suffixes(path).any(|suffix| self.tails.iter().any(|tail| strip_prefix(suffix, tail).is_some()))
+                || is_git_setting(path)
+        };
         self.paths.iter().any(|protected| strip_prefix(path, protected).is_some())
-            || suffixes(path).any(|suffix| self.tails.iter().any(|tail| strip_prefix(suffix, tail).is_some()))
-            || (!self.tails.is_empty() && is_git_setting(path))
+            || (!self.tails.is_empty() && by_name() && !is_in_package(path))
     }
 
     /// The protected paths that a folder holds or would hold, relative to it.
@@ -75,6 +78,7 @@ impl Protected {
     fn held_by_name<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
         suffixes(folder)
             .flat_map(|suffix| self.tails.iter().filter_map(move |tail| strip_prefix(tail, suffix)))
+            .filter(|_| !is_in_package(folder))
     }
 
     /// Whether a line speaks of anything protected, which makes its unknown paths suspect.
@@ -155,6 +159,11 @@ fn named_paths(settings: &str) -> impl Iterator<Item = (String, &str)> {
         let key = key.trim().to_lowercase();
         (key == "hookspath" || (in_include && key == "path")).then(|| (key, value.trim().trim_matches('"')))
     })
+}
+
+/// Installed packages often bring their authors' settings files, which no host reads there.
+fn is_in_package(path: &Path) -> bool {
+    path.iter().any(|name| name == "node_modules")
 }
 
 fn is_git_setting(path: &Path) -> bool {

@@ -41,8 +41,7 @@ impl<'a> Survey<'a> {
             Some(phase) => phase.projects.to_vec(),
             None => Vec::from_iter(repository_around(&call.cwd, &situation.places.scratch, &files)),
         };
-        let mut zones = Zones::new(projects, situation.settings, situation.places, &files);
-        zones.others = situation.neighbours.iter().flat_map(|phase| phase.projects).cloned().collect();
+        let zones = Zones::new(projects, situation, &files);
         let mut survey = Self {
             deeds: Vec::new(),
             footprint: Footprint::default(),

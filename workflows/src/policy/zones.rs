@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::Files;
-use super::situation::Places;
-use crate::settings::Settings;
+use super::situation::Situation;
 
 /// Devices that keep nothing of what is written to them.
 const SINKS: [&str; 7] =
@@ -39,13 +38,15 @@ pub struct Zones {
 }
 
 impl Zones {
-    pub fn new(projects: Vec<PathBuf>, settings: &Settings, places: &Places, files: &Files) -> Self {
+    pub fn new(projects: Vec<PathBuf>, situation: &Situation, files: &Files) -> Self {
+        let (settings, places) = (situation.settings, situation.places);
+        let others = situation.neighbours.iter().flat_map(|phase| phase.projects).cloned().collect();
         let in_full = |folder: &String| {
             folder.strip_prefix("~/").map_or(folder.into(), |below| places.home.join(below))
         };
         let open = settings.writable_folders.iter().filter_map(|folder| files.resolve(&in_full(folder)));
         let (home, scratch) = (places.home.clone(), places.scratch.clone());
-        Self { home, projects, others: Vec::new(), scratch, open: open.collect() }
+        Self { home, projects, others, scratch, open: open.collect() }
     }
 
     /// The zone of the entry itself. A temp folder is not scratch: only what it holds is.
