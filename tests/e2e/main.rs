@@ -11,3 +11,5 @@
 mod clients;
 mod real_hosts;
 mod world;
+mod controls;
+mod runs;

@@ -7,53 +7,50 @@ use crate::definition::{Choice, Destination, Transition, Workflow};
 
 /// Whether jumping from the state `from` to `target` gets past a gate or a guard.
 pub fn skips_a_gate(workflow: &Workflow, from: &str, target: &str) -> bool {
-    if target == from || reachable(workflow, [from], false).contains(target) {
+    let free_from_here = reachable(workflow, [from], is_plain);
+    if free_from_here.contains(target) {
         return false;
     }
-    let transitions = |state: &str| workflow.states.get(state).into_iter().flat_map(|state| &state.on);
-    let guarded: Vec<&Choice> = reachable(workflow, [from], false)
-        .into_iter()
-        .flat_map(transitions)
-        .filter(|(_, choices)| is_protected(choices))
-        .flat_map(|(_, choices)| choices)
+    // A run that has opened nothing yet is also behind the locks of the ways that it did not take.
+    let unlocked = reachable(workflow, [workflow.initial.as_str()], is_unlocked);
+    let before_locks = if unlocked.contains(from) { unlocked } else { free_from_here };
+    let locked: Vec<&Choice> = before_locks
+        .iter()
+        .filter_map(|name| workflow.states.get(*name))
+        .flat_map(|state| &state.on)
+        .flat_map(|(_, choices)| choices.iter().filter(|choice| !is_plain(choices, choice)))
         .collect();
-    if is_failure(workflow, target) {
-        return guarded.iter().any(|choice| choice.approval.is_some() && targets(choice).contains(&target));
+    let leads_there = |choice: &Choice| choice.destination.targets().contains(&target);
+    if is_failure(workflow, target) && workflow.states.get(target).is_some_and(|state| state.is_final) {
+        return locked.iter().any(|choice| choice.approval.is_some() && leads_there(choice));
     }
-    // Going back to where the run could have stayed from the start gains nothing.
-    let is_a_retreat = reachable(workflow, [workflow.initial.as_str()], false).contains(target)
-        && reachable(workflow, [target], true).contains(from)
-        && !guarded.iter().any(|choice| is_conditional(choice) && targets(choice).contains(&target));
-    !is_a_retreat && reachable(workflow, guarded.into_iter().flat_map(targets), true).contains(target)
+    // Going where the run could have gone from the start gains nothing.
+    let free_from_start = reachable(workflow, [workflow.initial.as_str()], is_plain);
+    let behind_locks = locked.iter().flat_map(|choice| choice.destination.targets());
+    !free_from_start.contains(target) && reachable(workflow, behind_locks, |_, _| true).contains(target)
 }
 
-/// A fallback counts too, since only the guards before it decide whether it is taken.
-fn is_protected(transition: &Transition) -> bool {
-    transition.iter().any(is_conditional)
+fn is_unlocked(_: &Transition, choice: &Choice) -> bool {
+    choice.guards.is_empty() && choice.approval.is_none()
 }
 
-fn is_conditional(choice: &Choice) -> bool {
-    !choice.guards.is_empty()
-        || choice.approval.is_some()
-        || !matches!(choice.destination, Destination::State(_))
-}
-
-fn targets(choice: &Choice) -> Vec<&str> {
-    choice.destination.targets()
+/// A fallback is not plain, since guards decide whether it is taken. Nor is what waits for other work.
+fn is_plain(choices: &Transition, _: &Choice) -> bool {
+    choices.iter().all(|choice| is_unlocked(choices, choice) && matches!(choice.destination, Destination::State(_)))
 }
 
 /// The states that listed events lead to from `starts`, which are included.
 fn reachable<'a>(
     workflow: &'a Workflow,
     starts: impl IntoIterator<Item = &'a str>,
-    through_guards: bool,
+    passable: fn(&Transition, &Choice) -> bool,
 ) -> BTreeSet<&'a str> {
     let mut seen = BTreeSet::new();
     let mut pending: Vec<&str> = starts.into_iter().collect();
     while let Some(name) = pending.pop() {
-        if let Some(state) = workflow.states.get(name).filter(|_| seen.insert(name)) {
-            let open = state.on.iter().filter(|(_, choices)| through_guards || !is_protected(choices));
-            pending.extend(open.flat_map(|(_, choices)| choices).flat_map(targets));
+        for (_, choices) in workflow.states.get(name).filter(|_| seen.insert(name)).into_iter().flat_map(|state| &state.on) {
+            let open = choices.iter().filter(|choice| passable(choices, choice));
+            pending.extend(open.flat_map(|choice| choice.destination.targets()));
         }
     }
     seen
