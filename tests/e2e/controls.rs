@@ -19,17 +19,24 @@ states:
 ";
 
 fn checked(guard: &str) -> String {
-    format!("{{id: checked, initial: test, guards: {{g: {guard}}}, states: {{test: {{on: {{PASS: {{target: done, guard: g}}}}}}, done: {{type: final}}}}}}")
+    format!(
+        "{{id: checked, initial: test, guards: {{g: {guard}}}, states: {{test: {{on: {{PASS: {{target: done, guard: g}}}}}}, done: {{type: final}}}}}}"
+    )
 }
 
 #[test]
 fn a_gate_waits_for_a_person_and_shows_the_diff() {
     let world = World::new();
-    world.write(world.home.join(".config/phasewall/config.yaml"), r#"notify: echo "$PHASEWALL_MESSAGE" > ~/told"#);
+    world.write(
+        world.home.join(".config/phasewall/config.yaml"),
+        r#"notify: echo "$PHASEWALL_MESSAGE" > ~/told"#,
+    );
     world.start(GATED, &[]);
     world.write("notes.txt", "changed\n");
     world.phasewall(&["transition", "READY"]).exits(1).says("approval");
-    eventually("the person is told", || fs::read_to_string(world.home.join("told")).is_ok_and(|text| text == "Is the plan $(sound)?\n"));
+    eventually("the person is told", || {
+        fs::read_to_string(world.home.join("told")).is_ok_and(|text| text == "Is the plan $(sound)?\n")
+    });
     world.kill_daemon();
     world.phasewall(&["status"]).says("Is the plan").says("+changed");
     world.phasewall(&["transition", "READY"]).exits(1);
@@ -76,7 +83,8 @@ fn a_pause_ends_when_told_or_by_itself() {
 fn a_failed_check_shows_its_tail_and_can_be_waived() {
     let world = World::new();
     world.start(&checked("{run: 'seq 100000; echo broke >&2; exit 3'}"), &[]);
-    let refusal = world.phasewall(&["transition", "PASS"]).exits(1).says("100000\nbroke").says("exited with 3");
+    let refusal =
+        world.phasewall(&["transition", "PASS"]).exits(1).says("100000\nbroke").says("exited with 3");
     assert!(refusal.stderr.len() < 5000);
     world.phasewall(&["approve"]).ok();
     assert_eq!(world.phase(), "done");
@@ -97,7 +105,10 @@ fn a_check_that_never_ran_or_timed_out_is_no_failing_test() {
 #[test]
 fn a_long_check_outlives_its_caller_and_holds_up_nobody() {
     let world = World::new();
-    world.start(&checked("{run: 'echo x >> ../starts; until test -e ../go; do sleep 0.02; done'}"), &[]);
+    world.start(
+        &checked("{run: 'echo x >> ../starts; until test -e ../go; do sleep 0.02; done', timeout: 1m}"),
+        &[],
+    );
     let mut first = world.command("phasewall").args(["transition", "PASS"]).spawn().unwrap();
     eventually("the check starts", || world.home.join("starts").exists());
     first.kill().unwrap();
@@ -111,7 +122,12 @@ fn a_long_check_outlives_its_caller_and_holds_up_nobody() {
 #[test]
 fn an_edit_during_a_check_makes_it_run_again() {
     let world = World::new();
-    world.start(&checked("{run: 'grep -q alpha notes.txt && touch ../read && until test -e ../go; do sleep 0.02; done'}"), &[]);
+    world.start(
+        &checked(
+            "{run: 'grep -q alpha notes.txt && touch ../read && until test -e ../go; do sleep 0.02; done', timeout: 1m}",
+        ),
+        &[],
+    );
     std::thread::scope(|scope| {
         scope.spawn(|| world.phasewall(&["transition", "PASS"]).exits(1));
         eventually("the check has read the file", || world.home.join("read").exists());
@@ -127,7 +143,8 @@ fn a_check_runs_in_the_starters_environment_whose_secrets_are_never_stored() {
     let file = world.write("../w.yaml", &checked(r#"{run: 'echo "[$MODE] [${API_TOKEN:+set}]"; false'}"#));
     let variables = [("MODE", "quick"), ("API_TOKEN", "hunter2hunter2")];
     Ran::of(world.command("phasewall").arg("start").arg(file).envs(variables), "").ok();
-    Ran::of(world.command("phasewall").args(["transition", "PASS"]).env("MODE", "forged"), "").says("[quick] [set]");
+    Ran::of(world.command("phasewall").args(["transition", "PASS"]).env("MODE", "forged"), "")
+        .says("[quick] [set]");
     world.kill_daemon();
     world.phasewall(&["transition", "PASS"]).says("[quick] []");
     world.sh("grep -r -D skip hunter2 ~/.local/state").exits(1);

@@ -9,7 +9,7 @@
 )]
 
 mod clients;
-mod real_hosts;
-mod world;
 mod controls;
+mod real_hosts;
 mod runs;
+mod world;

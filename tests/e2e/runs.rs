@@ -15,7 +15,12 @@ states:
 
 fn write_as(world: &World, session: &str, cwd: &std::path::Path, file: &str) -> String {
     let input = json!({ "file_path": cwd.join(file), "content": "x" });
-    world.hook("PreToolUse", json!({ "session_id": session, "cwd": cwd, "tool_name": "Write", "tool_input": input })).verdict()
+    world
+        .hook(
+            "PreToolUse",
+            json!({ "session_id": session, "cwd": cwd, "tool_name": "Write", "tool_input": input }),
+        )
+        .verdict()
 }
 
 #[test]
@@ -23,7 +28,10 @@ fn bugfix_holds_each_phase() {
     let world = World::new();
     assert_eq!((&world.status()["workflow"], &world.status()["phase"]), (&json!(null), &json!(null)));
     world.phasewall(&["start", "bugfix"]).exits(1).says("--test");
-    world.phasewall(&["start", "bugfix", "--test", "grep -q beta notes.txt"]).ok().says("grep -q beta notes.txt");
+    world
+        .phasewall(&["start", "bugfix", "--test", "grep -q beta notes.txt"])
+        .ok()
+        .says("grep -q beta notes.txt");
 
     assert_eq!(world.judge_line("cat notes.txt"), "pass");
     assert_eq!(world.judge_write("notes.txt"), "deny");
@@ -120,7 +128,12 @@ fn a_final_state_is_read_only_until_a_person_prompts() {
 fn the_agent_is_briefed_at_start_on_each_prompt_and_after_a_transition() {
     let world = World::new();
     world.start(PLAN_THEN_EDIT, &[]);
-    let done = || world.hook("PostToolUse", json!({ "tool_name": "Bash", "tool_input": { "command": "ls" }, "tool_response": "" }));
+    let done = || {
+        world.hook(
+            "PostToolUse",
+            json!({ "tool_name": "Bash", "tool_input": { "command": "ls" }, "tool_response": "" }),
+        )
+    };
     world.hook("SessionStart", json!({ "source": "startup" })).says("Find the cause.").says("READY");
     world.hook("UserPromptSubmit", json!({ "prompt": "go" })).says("Find the cause.");
     assert_eq!(done().stdout, "");
@@ -138,7 +151,8 @@ fn only_the_driver_is_sent_back_to_work_and_not_for_ever() {
     assert!(!sent_back(json!({ "session_id": "bystander" })));
     assert!(sent_back(json!({})));
     assert!(!sent_back(json!({})), "it did nothing since it was last sent back");
-    let more = (0..10).filter(|n| world.judge_line(&format!("echo {n}")) == "pass" && sent_back(json!({}))).count();
+    let more =
+        (0..10).filter(|n| world.judge_line(&format!("echo {n}")) == "pass" && sent_back(json!({}))).count();
     assert_eq!(more, 2);
 }
 
@@ -147,8 +161,11 @@ fn a_run_that_sat_idle_for_hours_urges_nobody_and_tells_the_person() {
     let world = World::new();
     world.start(PLAN_THEN_EDIT, &[]);
     world.phasewall(&["daemon", "stop"]).ok();
-    let database = rusqlite::Connection::open(world.home.join(".local/state/phasewall/phasewall.db")).unwrap();
-    database.execute("UPDATE run_states SET state = json_set(state, '$.last_active', unixepoch() - 86400)", []).unwrap();
+    let database =
+        rusqlite::Connection::open(world.home.join(".local/state/phasewall/phasewall.db")).unwrap();
+    database
+        .execute("UPDATE run_states SET state = json_set(state, '$.last_active', unixepoch() - 86400)", [])
+        .unwrap();
     drop(database);
     let answer = world.hook("UserPromptSubmit", json!({ "prompt": "what does main do?" })).json();
     assert!(answer["systemMessage"].as_str().unwrap().contains("phasewall stop"), "{answer}");
@@ -159,10 +176,18 @@ fn a_run_that_sat_idle_for_hours_urges_nobody_and_tells_the_person() {
 #[test]
 fn an_agents_shell_cannot_loosen_anything() {
     let world = World::new();
-    let as_agent = |arguments: &[&str]| Ran::of(world.command("phasewall").args(arguments).env("CLAUDECODE", "1"), "");
+    let as_agent =
+        |arguments: &[&str]| Ran::of(world.command("phasewall").args(arguments).env("CLAUDECODE", "1"), "");
     as_agent(&["start", "bugfix", "--test", "true"]).exits(1);
     as_agent(&["start", "review"]).ok();
-    for arguments in [&["stop"][..], &["pause"], &["force", "done"], &["approve"], &["daemon", "stop"], &["start", "review"]] {
+    for arguments in [
+        &["stop"][..],
+        &["pause"],
+        &["force", "done"],
+        &["approve"],
+        &["daemon", "stop"],
+        &["start", "review"],
+    ] {
         as_agent(arguments).exits(1).says("person");
         assert_eq!(world.judge_write("a"), "deny");
     }
@@ -205,7 +230,9 @@ states:
     );
     world.phasewall(&["transition", "GO"]).ok();
     let call = |agent: &str, tool: &str, input| {
-        world.hook("PreToolUse", json!({ "agent_id": agent, "tool_name": tool, "tool_input": input })).verdict()
+        world
+            .hook("PreToolUse", json!({ "agent_id": agent, "tool_name": tool, "tool_input": input }))
+            .verdict()
     };
     let shell = |agent: &str, line: &str| {
         assert_eq!(call(agent, "Bash", json!({ "command": line })), "pass");
@@ -239,9 +266,15 @@ states:
         &[],
     );
     assert_eq!(world.judge_write("db/a.sql"), "pass");
-    assert_eq!((world.judge_line("ls"), world.phase()), ("pass".into(), "edit".into()), "nothing was written yet");
+    assert_eq!(
+        (world.judge_line("ls"), world.phase()),
+        ("pass".into(), "edit".into()),
+        "nothing was written yet"
+    );
     world.write("db/a.sql", "x");
-    world.hook("PostToolUse", json!({ "tool_name": "Write", "tool_input": {}, "tool_response": "" })).says("migrate");
+    world
+        .hook("PostToolUse", json!({ "tool_name": "Write", "tool_input": {}, "tool_response": "" }))
+        .says("migrate");
     world.phasewall(&["transition", "BACK"]).ok();
 
     assert_eq!(world.judge_line("./generate"), "pass");

@@ -36,7 +36,9 @@ fn is_unlocked(_: &Transition, choice: &Choice) -> bool {
 
 /// A fallback is not plain, since guards decide whether it is taken. Nor is what waits for other work.
 fn is_plain(choices: &Transition, _: &Choice) -> bool {
-    choices.iter().all(|choice| is_unlocked(choices, choice) && matches!(choice.destination, Destination::State(_)))
+    choices
+        .iter()
+        .all(|choice| is_unlocked(choices, choice) && matches!(choice.destination, Destination::State(_)))
 }
 
 /// The states that listed events lead to from `starts`, which are included.
@@ -48,7 +50,9 @@ fn reachable<'a>(
     let mut seen = BTreeSet::new();
     let mut pending: Vec<&str> = starts.into_iter().collect();
     while let Some(name) = pending.pop() {
-        for (_, choices) in workflow.states.get(name).filter(|_| seen.insert(name)).into_iter().flat_map(|state| &state.on) {
+        for (_, choices) in
+            workflow.states.get(name).filter(|_| seen.insert(name)).into_iter().flat_map(|state| &state.on)
+        {
             let open = choices.iter().filter(|choice| passable(choices, choice));
             pending.extend(open.flat_map(|choice| choice.destination.targets()));
         }
