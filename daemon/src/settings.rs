@@ -69,11 +69,11 @@ fn load_under(
     Ok(settings)
 }
 
-type Stamp = Result<(u64, u64, i64, i64), io::ErrorKind>;
+type Stamp = Result<(u64, u64, u32, i64, i64), io::ErrorKind>;
 
 fn stamp(path: &Path) -> Stamp {
     let found = fs::metadata(path).map_err(|error| error.kind())?;
-    Ok((found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
+    Ok((found.ino(), found.len(), found.mode(), found.ctime(), found.ctime_nsec()))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -146,4 +146,124 @@ fn read_fleet(fleet: Fleet, path: &Path) -> Result<Option<Layer>, String> {
         }
     }
     Ok(Some(file.layer))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    struct Machine {
+        root: tempfile::TempDir,
+        folders: Folders,
+    }
+
+    impl Machine {
+        fn new() -> Self {
+            let root = tempfile::tempdir().unwrap();
+            let [home, config, state, socket] =
+                ["home", "user", "state", "socket"].map(|name| root.path().join(name));
+            Self { root, folders: Folders { home, config, state, socket } }
+        }
+
+        fn write(&self, folder: &str, text: &str) -> PathBuf {
+            let folder = self.root.path().join(folder);
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join(FILE_NAME), text).unwrap();
+            set_mode(&folder, 0o755);
+            set_mode(&folder.join(FILE_NAME), 0o644);
+            folder.join(FILE_NAME)
+        }
+
+        fn load_for(&self, owner: u32) -> Result<Arc<Settings>, SettingsError> {
+            let fleet = Fleet { folder: &self.root.path().join("fleet"), owner };
+            load_under(fleet, &self.folders, Some(&self.root.path().join("project")))
+        }
+
+        fn load(&self) -> Result<Arc<Settings>, SettingsError> {
+            self.load_for(rustix::process::geteuid().as_raw())
+        }
+    }
+
+    fn set_mode(path: &Path, mode: u32) {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    #[test]
+    fn unchanged_files_are_not_read_again() {
+        let machine = Machine::new();
+        assert_eq!(*machine.load().unwrap(), Settings::default());
+        machine.write("user", "\u{feff}# Mine\r\nauto_approve: true\r\nsockets:\r\n");
+        let first = machine.load().unwrap();
+        assert!(first.auto_approve);
+        assert!(Arc::ptr_eq(&first, &machine.load().unwrap()));
+    }
+
+    #[test]
+    fn a_project_only_tightens_until_it_is_trusted() {
+        let machine = Machine::new();
+        machine.write("user", "forbidden_commands: [a]\nauto_approve: true");
+        let text = "forbidden_commands: [b]\nauto_approve: false\nnotify: ./run\ncommands: {test: ./run}";
+        let file = machine.write("project/.phasewall", text);
+        let settings = machine.load().unwrap();
+        assert_eq!(settings.forbidden_commands, ["a", "b"]);
+        assert!(!settings.auto_approve && settings.notify.is_none() && settings.commands.is_empty());
+        assert!(settings.warnings[0].contains("`commands`, `notify`"), "{:?}", settings.warnings);
+
+        trust::grant(&machine.folders, &file, text).unwrap();
+        let settings = machine.load().unwrap();
+        assert_eq!((settings.notify.as_deref(), settings.warnings.len()), (Some("./run"), 0));
+    }
+
+    #[test]
+    fn users_can_only_tighten_the_fleets_policy() {
+        let machine = Machine::new();
+        machine.write(
+            "fleet",
+            "forbidden_commands: [a]\nread_only_commands: [b, c]\nsockets: [/s]\ncommands: {test: t}",
+        );
+        let user = "forbidden_commands: [d]\nread_only_commands: [c, e]\nwritable_folders: [/]\nauto_approve: true\ncommands: {test: u, lint: l}";
+        machine.write("user", user);
+        let settings = machine.load().unwrap();
+        assert_eq!(settings.forbidden_commands, ["d", "a"]);
+        assert_eq!(settings.read_only_commands, ["c"]);
+        assert_eq!(settings.sockets, ["/s"]);
+        assert!(settings.writable_folders.is_empty() && !settings.auto_approve);
+        assert_eq!([&settings.commands["test"], &settings.commands["lint"]], ["t", "l"]);
+        assert_eq!(settings.warnings.len(), 3);
+    }
+
+    #[test]
+    fn a_fleet_policy_that_others_could_have_written_fails_closed() {
+        let machine = Machine::new();
+        let file = machine.write("fleet", "forbidden_commands: [a]");
+        let stranger = rustix::process::geteuid().as_raw() + 1;
+        assert!(machine.load_for(stranger).unwrap_err().to_string().contains("not to root"));
+        machine.load().unwrap();
+        set_mode(&file, 0o664);
+        assert!(machine.load().unwrap_err().to_string().contains("it can be written by others"));
+        set_mode(&file, 0o644);
+        set_mode(file.parent().unwrap(), 0o777);
+        assert!(machine.load().unwrap_err().to_string().contains("its folder can be written"));
+        machine.write("fleet", "forbidden_commands: [a");
+        assert!(matches!(machine.load(), Err(SettingsError::Fleet { .. })));
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, cause) in [
+            ("auto-approve: true", "Did you mean `auto_approve`?"),
+            ("commands: {tests: a}", "Did you mean `test`?"),
+            ("forbidden_commands: make", "`forbidden_commands`: invalid type"),
+            ("forbidden_commands: ['@remot']", "Did you mean `@remote`?"),
+            ("writable_folders: [notes]", "`notes` must begin with"),
+            ("- a", "`key: value`"),
+        ] {
+            let machine = Machine::new();
+            machine.write("user", text);
+            let message = machine.load().unwrap_err().to_string();
+            assert!(message.contains(cause) && message.contains("user/config.yaml"), "{message}");
+        }
+    }
 }

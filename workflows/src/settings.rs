@@ -146,6 +146,11 @@ impl Settings {
         {
             return Err("an entry is empty".to_owned());
         }
+        let known = || CLASSES.into_iter().chain(["@remote"]);
+        let is_unknown = |entry: &&String| entry.starts_with('@') && !known().any(|class| class == *entry);
+        if let Some(class) = self.forbidden_commands.iter().find(is_unknown) {
+            return Err(unknown_key(class, known()));
+        }
         let classes = CLASSES.map(|class| class.trim_start_matches('@'));
         if let Some(class) = self.commands.keys().find(|class| !classes.contains(&class.as_str())) {
             return Err(unknown_key(class, classes.iter()));
@@ -161,7 +166,7 @@ fn tightens(key: &str) -> bool {
 fn unknown_key(key: &str, known: impl Iterator<Item = impl AsRef<str>>) -> String {
     let known: Vec<String> = known.map(|name| name.as_ref().to_owned()).collect();
     match nearest(key, known.iter().map(String::as_str)) {
-        Some(name) => format!("`{key}` is not a setting. Did you mean `{name}`?"),
-        None => format!("`{key}` is not a setting. These are: {}", known.join(", ")),
+        Some(name) => format!("`{key}` is not known. Did you mean `{name}`?"),
+        None => format!("`{key}` is not known. These are: {}", known.join(", ")),
     }
 }
