@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::Files;
-use super::globs::Globs;
-use super::protected::Protected;
+use super::paths::files::Files;
+use super::paths::globs::Globs;
+use super::paths::protected::Protected;
+use super::paths::zones::{self, Zone, Zones};
 use super::situation::Situation;
 use super::tools::{self, Capability};
-use super::zones::{self, Zone, Zones};
 use crate::Facts;
 use crate::definition::Rules;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use phasewall_parsers::{Effect, Span};
 
 use super::boundary::Extent;
-use super::files::Reach;
+use super::paths::files::Reach;
 
 const MAX_QUOTED_CHARACTERS: usize = 120;
 

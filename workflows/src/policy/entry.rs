@@ -5,7 +5,7 @@
 
 use phasewall_parsers::{Word, split_words};
 
-use super::pattern;
+use super::paths::pattern;
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/"];
 

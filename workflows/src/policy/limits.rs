@@ -4,7 +4,7 @@ use phasewall_parsers::{Command, Word};
 
 use super::code::{Code, Objection};
 use super::deed::{Cause, Row};
-use super::pattern;
+use super::paths::pattern;
 use super::situation::Phase;
 use super::survey::Survey;
 use crate::call::{Action, Call};

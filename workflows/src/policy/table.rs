@@ -7,11 +7,11 @@ use phasewall_parsers::{Command, Target};
 use super::boundary::{Extent, Writable};
 use super::code::{Code, Objection};
 use super::deed::{Cause, Deed, Row, Write, quoted};
-use super::files::Reach;
 use super::lists::{self, Listing, Lists};
+use super::paths::files::Reach;
+use super::paths::zones;
 use super::situation::Phase;
 use super::survey::Survey;
-use super::zones;
 use crate::definition::Unproven;
 use crate::verdict::Decision;
 
@@ -147,7 +147,7 @@ impl Column<'_> {
         if let (Writable::Globs(globs), Some((refused, _))) =
             (writable, write.touched.iter().find(is_refused))
         {
-            let (refused, globs) = (self.survey.zones.show(refused), super::globs::summary(globs));
+            let (refused, globs) = (self.survey.zones.show(refused), super::paths::globs::summary(globs));
             let objection = Code::NotWritable
                 .deny(format!("{}, and this phase writes only: {globs}.", does(refused.clone())));
             return Some(objection.remedy(format!("Add {} to the phase's `writable`.", quoted(&refused))));

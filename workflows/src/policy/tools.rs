@@ -1,6 +1,6 @@
 //! Which tools a phase allows. Names in its lists are capabilities, so one workflow fits every host.
 
-use super::pattern;
+use super::paths::pattern;
 use crate::call::{Action, Call};
 use crate::definition::Rules;
 

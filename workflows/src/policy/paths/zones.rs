@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::Files;
-use super::situation::Situation;
+use crate::policy::situation::Situation;
 
 /// Devices that keep nothing of what is written to them.
 const SINKS: [&str; 7] =

@@ -58,19 +58,17 @@ const OUTPUTS: &[&str] = &[
     ".build",
     "dist",
     "out",
-    "bin",
-    "obj",
     "coverage",
     "test-results",
     "_site",
     "venv",
-    "vendor",
     "Pods",
     ".gradle",
     ".terraform",
-    "tmp",
-    ".tmp",
 ];
+
+/// Names that hold work as often as output, so only the project's `.gitignore` can tell.
+const OUTPUTS_IF_IGNORED: &[&str] = &["bin", "obj", "vendor", "deps", "tmp", ".tmp", "temp", "generated"];
 
 /// Files that tools leave behind.
 const LITTER: &[&str] = &[
@@ -105,9 +103,16 @@ pub fn is_output(path: &Path, zones: &Zones, files: &Files) -> bool {
         let mut parents = folder.ancestors().skip(1).take_while(|parent| !zones.home.starts_with(parent));
         project.is_some() || parents.any(|parent| files.facts.kind(&parent.join(".git")).is_some())
     };
+    let is_ignored = |name: &str| {
+        let rules =
+            project.and_then(|project| files.facts.text(&project.join(".gitignore"))).unwrap_or_default();
+        rules.lines().any(|rule| rule.trim().trim_end_matches(['/', '*']).rsplit('/').next() == Some(name))
+    };
     path.ancestors().take_while(|folder| !holds_work(folder)).any(|folder| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let is_known = is_among(CACHES, &name) || (is_among(OUTPUTS, &name) && in_repository(folder));
+        let is_known = is_among(CACHES, &name)
+            || (is_among(OUTPUTS, &name) && in_repository(folder))
+            || (is_among(OUTPUTS_IF_IGNORED, &name) && is_ignored(&name));
         (is_known || (folder == path && is_among(LITTER, &name))) && !files.facts.holds_tracked_files(folder)
     })
 }

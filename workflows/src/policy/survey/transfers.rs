@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use phasewall_parsers::{Analysis, Command, Effect, EffectKind, Target, Word};
 
-use super::deed::Act;
-use super::files::{Arrival, Files, Last, Reach, Viewer};
-use super::zones::Zones;
+use crate::policy::deed::Act;
+use crate::policy::paths::files::{Arrival, Files, Last, Reach, Viewer};
+use crate::policy::paths::zones::Zones;
 
 /// Each round follows the links that the round before found.
 const MAX_ROUNDS: usize = 6;

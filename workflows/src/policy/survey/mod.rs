@@ -1,22 +1,27 @@
 //! Finds the deeds of a call.
 
+mod deletion;
+mod guard;
+mod own;
+mod reads;
+mod transfers;
+mod writes;
+
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use phasewall_parsers::{Analysis, Command, EffectKind, Target, Word};
+use phasewall_parsers::{Analysis, EffectKind, Target};
 
-use super::deed::{Act, Cause, Deed, Row};
-use super::entry::Entry;
-use super::files::{Files, Last, Reach, Viewer};
-use super::protected::Protected;
-use super::secrets::{self, Secrets};
-use super::situation::Situation;
-use super::transfers::{self, Step};
-use super::zones::{Zone, Zones};
-use super::{own, pattern};
+use crate::Facts;
 use crate::call::{Action, Call};
-use crate::verdict::{Footprint, Reading};
-use crate::{Facts, FileKind};
+use crate::policy::deed::{Act, Cause, Deed, Row, quoted};
+use crate::policy::entry::Entry;
+use crate::policy::paths::files::{Files, Last, Reach, Viewer};
+use crate::policy::paths::protected::Protected;
+use crate::policy::paths::zones::Zones;
+use crate::policy::situation::Situation;
+use crate::verdict::Footprint;
+use transfers::Step;
 
 pub struct Survey<'a> {
     pub deeds: Vec<Deed<'a>>,
@@ -25,13 +30,13 @@ pub struct Survey<'a> {
     pub stays_inside: bool,
     pub zones: Zones,
     pub files: Files<'a>,
-    pub(super) situation: &'a Situation<'a>,
+    pub situation: &'a Situation<'a>,
     /// The shell line, or nothing.
-    pub(super) line: &'a str,
+    pub line: &'a str,
     /// Where the line moves folders of work to.
-    pub(super) moved_work: Vec<PathBuf>,
-    pub(super) protected: OnceCell<Protected>,
-    pub(super) protected_in_scratch: OnceCell<Protected>,
+    moved_work: Vec<PathBuf>,
+    protected: OnceCell<Protected>,
+    protected_in_scratch: OnceCell<Protected>,
 }
 
 impl<'a> Survey<'a> {
@@ -67,7 +72,7 @@ impl<'a> Survey<'a> {
         self.deeds.iter().all(|deed| deed.row.only_reads())
     }
 
-    pub(super) fn add(&mut self, row: Row, cause: Cause<'a>) {
+    fn add(&mut self, row: Row, cause: Cause<'a>) {
         self.deeds.push(Deed { row, cause });
     }
 
@@ -162,7 +167,7 @@ impl<'a> Survey<'a> {
                     .as_ref()
                     .is_some_and(|phase| phase.rules.context_budget_bytes.is_some_and(|bytes| bytes > 0))
                 {
-                    self.count_reading(&shown, Some(super::deed::quoted(self.line)));
+                    self.count_reading(&shown, Some(quoted(self.line)));
                 }
                 return;
             }
@@ -170,17 +175,14 @@ impl<'a> Survey<'a> {
             EffectKind::Fetch => return self.stays_inside = false,
             EffectKind::AgentCommand => return,
             EffectKind::Load(target) => return self.load(target, viewer, cause),
+            EffectKind::Unproven(_) | EffectKind::Remote { .. } | EffectKind::GitState(_) if is_vouched => {
+                return self.stays_inside = false;
+            }
             EffectKind::Unproven(reason) => {
                 if step.effect.normal_job {
                     self.load_from_words(step, cause);
                 }
-                if is_vouched {
-                    return self.stays_inside = false;
-                }
                 Row::Unproven(reason.clone())
-            }
-            EffectKind::Remote { .. } | EffectKind::GitState(_) if is_vouched => {
-                return self.stays_inside = false;
             }
             EffectKind::GitState(target) => return self.change_git(target, viewer, cause),
             EffectKind::Remote { publishes } => Row::ChangesRemote { publishes: *publishes },
@@ -205,118 +207,6 @@ impl<'a> Survey<'a> {
             | EffectKind::Link { .. } => return self.change_files(step, cause),
         };
         self.add(row, cause);
-    }
-
-    fn inspect(&mut self, target: &Target, viewer: Viewer) {
-        if self.situation.settings.auto_approve {
-            self.note_reaches(&self.files.reach(target, Last::Follow, viewer));
-        }
-    }
-
-    fn note_reaches(&mut self, reaches: &[Reach]) {
-        let is_inside = |path| matches!(self.zones.of(path), Zone::Project | Zone::Sink);
-        self.stays_inside &= reaches.iter().all(|reach| reach.path().is_some_and(is_inside));
-    }
-
-    fn read(&mut self, target: &Target, viewer: Viewer, cause: Cause<'a>) -> Vec<Reach> {
-        let reaches = self.files.reach(target, Last::Follow, viewer);
-        self.note_reaches(&reaches);
-        if let Some(secret) = self.secret_among(target, &reaches) {
-            self.add(Row::ShowsSecret(format!("reads {secret}, which holds secrets")), cause);
-        }
-        let is_environment = |path: &Path| {
-            let is_named = |name: &std::ffi::OsStr| pattern::matches(&name.to_string_lossy(), "environ");
-            path.starts_with("/proc") && path.file_name().is_some_and(is_named)
-        };
-        let below_proc =
-            matches!(target, Target::Below { folder, .. } if Path::new(folder).starts_with("/proc"));
-        if below_proc
-            || reaches.iter().filter_map(Reach::path).chain(written_path(target)).any(is_environment)
-        {
-            self.add(Row::ReadsVariable(None), cause);
-        }
-        reaches
-    }
-
-    /// The first secret that a target names, be it as it is written or where it leads.
-    pub(super) fn secret_among(&self, target: &Target, reaches: &[Reach]) -> Option<String> {
-        let secrets = Secrets { added: &self.situation.settings.secret_paths, zones: &self.zones };
-        let is_secret = |reach: &&Reach| match reach {
-            Reach::File(path) if self.files.is_folder(path) => secrets.is_tree(path, &[]),
-            Reach::File(path) => secrets.is_file(path) || secrets.is_store(path),
-            Reach::Tree { folder, names } => secrets.is_tree(folder, names),
-            Reach::Anywhere => false,
-        };
-        if let Some(reach) = reaches.iter().find(is_secret) {
-            return Some(self.show(reach));
-        }
-        let written =
-            written_path(target).filter(|path| reaches.iter().all(|reach| reach.path() != Some(path)));
-        let by_link = written.filter(|path| {
-            matches!(target, Target::Path(_)) && !self.files.is_folder(path) && secrets.is_file(path)
-        });
-        let is_telling = |path: &&Path| {
-            let is_unmatched =
-                || reaches.iter().filter_map(Reach::path).all(|path| self.files.facts.kind(path).is_none());
-            matches!(target, Target::Glob(_))
-                && path.file_name().and_then(|name| name.to_str()).is_some_and(secrets::is_telling)
-                && is_unmatched()
-        };
-        by_link.or(written_path(target).filter(is_telling)).map(|path| self.zones.show(path))
-    }
-
-    fn count_reading(&mut self, shown: &[Reach], part: Option<String>) {
-        if let ([Reach::File(path)], Some(_)) = (shown, &self.situation.phase)
-            && self.zones.of(path) == Zone::Project
-            && self.files.facts.kind(path) == Some(FileKind::File)
-            && path.to_str().is_some()
-        {
-            let reading = Reading { path: path.clone(), part, version: self.files.facts.version(path) };
-            if self.footprint.read.last() != Some(&reading) {
-                self.footprint.read.push(reading);
-            }
-        }
-    }
-
-    fn load(&mut self, target: &Target, viewer: Viewer, cause: Cause<'a>) {
-        let reaches = self.files.reach(target, Last::Follow, viewer);
-        self.note_reaches(&reaches);
-        let clause = reaches.iter().find_map(|reach| match reach.path() {
-            None => Some("takes code or settings from a place that is known only when it runs".to_owned()),
-            Some(path) => self.anyone_writes(path).then(|| {
-                format!("takes code or settings from {}, where any phase can write", self.zones.show(path))
-            }),
-        });
-        if let Some(clause) = clause {
-            self.add(Row::RunsScratch(clause), cause);
-        }
-    }
-
-    fn anyone_writes(&self, path: &Path) -> bool {
-        match self.zones.of(path) {
-            Zone::Scratch | Zone::Open => true,
-            Zone::Outside => self.zones.scratch.iter().any(|folder| folder == path),
-            Zone::Sink | Zone::Project => false,
-        }
-    }
-
-    /// A program that we cannot see into may load from its folder, and any file that it is given.
-    fn load_from_words(&mut self, step: Step<'a>, cause: Cause<'a>) {
-        if self.situation.phase.is_none() {
-            return;
-        }
-        for folder in &step.command.folders {
-            self.load(folder, step.viewer, cause);
-        }
-        for word in step.command.words.iter().filter_map(Word::text) {
-            let path = word.split_once('=').map_or(word, |(_, value)| value);
-            let is_given = path.starts_with('/')
-                && !is_explained(step.command, path)
-                && self.files.may_exist(Path::new(path), step.viewer);
-            if is_given {
-                self.load(&Target::Path(path.to_owned()), step.viewer, cause);
-            }
-        }
     }
 
     fn change_git(&mut self, target: &Target, viewer: Viewer, cause: Cause<'a>) {
@@ -352,13 +242,6 @@ fn target_of(path: &Path) -> Target {
     path.to_str().map_or(Target::Unknown, |path| Target::Path(path.to_owned()))
 }
 
-fn written_path(target: &Target) -> Option<&Path> {
-    match target {
-        Target::Path(path) | Target::Glob(path) => Some(Path::new(path)),
-        Target::Below { .. } | Target::Unknown => None,
-    }
-}
-
 fn changes_files(kind: &EffectKind) -> bool {
     use EffectKind::{Copy, Create, Edit, Link, Metadata, Move, Remove};
     match kind {
@@ -368,16 +251,4 @@ fn changes_files(kind: &EffectKind) -> bool {
             Create(_) | Edit(_) | Metadata { .. } | Remove { .. } | Copy { .. } | Move { .. } | Link { .. }
         ),
     }
-}
-
-/// Whether the analysis knows what the command does with this path.
-fn is_explained(command: &Command, path: &str) -> bool {
-    use EffectKind::{Create, Edit, Inspect, Load, Read};
-    command.effects.iter().any(|effect| match &effect.kind {
-        Read(target) | Inspect(target) | Load(target) | Create(target) | Edit(target) => match target {
-            Target::Path(known) | Target::Below { folder: known, .. } => Path::new(known) == Path::new(path),
-            Target::Glob(_) | Target::Unknown => false,
-        },
-        _ => false,
-    })
 }

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use phasewall_parsers::{Analysis, EffectKind, Target};
+use phasewall_parsers::{EffectKind, Target};
 
-use super::boundary::Extent;
-use super::deed::{Act, Cause, Row, Write};
-use super::files::{Arrival, Last, Reach, Viewer};
-use super::protected::Protected;
-use super::survey::Survey;
+use super::Survey;
 use super::transfers::{self, Step, Transfer};
-use super::zones::{self, Zone};
-use super::{disposable, pattern};
 use crate::FileKind;
+use crate::policy::boundary::Extent;
+use crate::policy::deed::{Act, Cause, Row, Write};
+use crate::policy::paths::disposable;
+use crate::policy::paths::files::{Arrival, Last, Reach, Viewer};
+use crate::policy::paths::pattern;
+use crate::policy::paths::zones::{self, Zone};
 
 /// Names in `/dev` that are no disks.
 const TERMINALS: [&str; 6] = ["pts", "tty*", "cu.*", "console", "kmsg", "ptmx"];
@@ -63,6 +63,7 @@ impl<'a> Survey<'a> {
     fn transfer(&mut self, step: Step<'a>, cause: Cause<'a>) {
         let viewer = step.viewer;
         let transfers = transfers::of(step, &self.files);
+        self.stays_inside = false;
         if let EffectKind::Copy { from, .. } | EffectKind::Move { from, .. } | EffectKind::Link { from, .. } =
             &step.effect.kind
         {
@@ -256,137 +257,6 @@ impl<'a> Survey<'a> {
             let holds_work = |made: &&Path| self.moved_work.iter().any(|moved| moved.starts_with(made));
             self.footprint.made.extend(missing.last().filter(|made| !holds_work(made)).map(Path::to_owned));
         }
-    }
-
-    fn protected(&self) -> &Protected {
-        self.protected.get_or_init(|| Protected::all(self.situation.places, &self.zones, &self.files))
-    }
-
-    /// Adds a deed if the write reaches a protected path, or a folder that holds one.
-    fn guard(
-        &mut self,
-        reach: &Reach,
-        zone: Zone,
-        act: Act,
-        source: Option<&Reach>,
-        viewer: Viewer,
-        cause: Cause<'a>,
-    ) {
-        let protected = match zone {
-            Zone::Scratch => {
-                self.protected_in_scratch.get_or_init(|| Protected::fixed(self.situation.places))
-            }
-            _ => self.protected(),
-        };
-        let (verb, shown) = (act.verb(), || self.show(reach));
-        let (clause, by_name) = match reach.path() {
-            None if protected.is_mentioned_in(self.line) => {
-                (format!("{verb} {}, which may be protected", shown()), true)
-            }
-            None => return,
-            Some(path) if protected.covers(path) => {
-                if act == Act::MakeFolder && self.files.is_folder(path) {
-                    return;
-                }
-                (format!("{verb} {}, which is protected", shown()), true)
-            }
-            Some(path) => {
-                let Some(held) =
-                    protected.held_by(path).find(|held| self.takes_in(reach, held, act, source, viewer))
-                else {
-                    return;
-                };
-                let is_aimed = match reach {
-                    Reach::Tree { names, .. } => {
-                        !names.is_empty() && !names.iter().any(|name| pattern::is_pattern(name))
-                    }
-                    _ => act != Act::Metadata,
-                };
-                let is_aimed = is_aimed
-                    || (self.zones.of(path) != Zone::Project
-                        && path != self.zones.home
-                        && act.needs_existing());
-                let held = self.zones.show(&path.join(held));
-                let by_name =
-                    is_aimed || protected.is_named_folder(path) || protected.is_mentioned_in(self.line);
-                (format!("{verb} {}, and with that the protected {held}", shown()), by_name)
-            }
-        };
-        self.add(Row::ChangesProtected { clause, by_name }, cause);
-    }
-
-    /// Whether an act on a folder reaches the protected path `held` below it.
-    fn takes_in(&self, reach: &Reach, held: &Path, act: Act, source: Option<&Reach>, viewer: Viewer) -> bool {
-        let Some(path) = reach.path().map(|folder| folder.join(held)) else { return true };
-        let exists = |path: &Path| self.files.may_exist(path, viewer);
-        match (reach, source) {
-            (Reach::Tree { names, .. }, _) => {
-                let is_selected = held.iter().any(|name| pattern::selects(names, &name.to_string_lossy()));
-                let holds_selected = || self.files.walk(&path, names).is_none_or(|found| !found.is_empty());
-                if is_selected { !act.needs_existing() || exists(&path) } else { holds_selected() }
-            }
-            (_, Some(Reach::File(from))) if act != Act::LinkHere && self.files.is_folder(from) => {
-                held.ancestors()
-                    .any(|part| self.files.facts.kind(&from.join(part)) == Some(FileKind::Symlink))
-                    || exists(&from.join(held))
-                    || self
-                        .files
-                        .arrivals_below(from, viewer)
-                        .any(|(_, arrival)| !matches!(arrival, Arrival::File | Arrival::Folder))
-            }
-            _ if act.needs_existing() => exists(&path),
-            _ => !matches!(act, Act::Create | Act::MakeFolder),
-        }
-    }
-
-    /// Moving a folder aside does not make it throwaway.
-    pub(super) fn find_moved_work(&mut self, analysis: &Analysis) {
-        let moves =
-            transfers::steps(analysis).filter(|step| matches!(step.effect.kind, EffectKind::Move { .. }));
-        for Transfer { from, to, .. } in moves.flat_map(|step| transfers::of(step, &self.files)) {
-            let is_work = from.path().is_none_or(|from| {
-                self.moved_work.iter().any(|moved| moved.starts_with(from))
-                    || (self.files.is_folder(from) && !self.is_throwaway(from))
-            });
-            self.moved_work.extend(to.path().filter(|_| is_work).map(Path::to_owned));
-        }
-    }
-
-    fn is_throwaway(&self, path: &Path) -> bool {
-        let is_made = |phase: &super::Phase| path.ancestors().any(|folder| phase.made.contains(folder));
-        self.zones.of(path) == Zone::Scratch
-            || self.situation.phase.as_ref().is_some_and(is_made)
-            || disposable::is_output(path, &self.zones, &self.files)
-    }
-
-    /// Whether a removal is a recursive deletion of something that cannot be had again.
-    fn is_lost(&self, reach: &Reach, target: &Target, recursive: bool, viewer: Viewer) -> bool {
-        let Some(path) = reach.path() else { return recursive };
-        let holds_moved_work =
-            || self.moved_work.iter().any(|moved| moved.starts_with(path) || path.starts_with(moved));
-        if let Reach::Tree { names, .. } = reach {
-            let names_files =
-                !recursive && !names.is_empty() && !names.iter().any(|name| pattern::is_pattern(name));
-            let is_spare = || {
-                self.zones.below(path) == Zone::Scratch
-                    || disposable::are_all_output(path, names, &self.zones, &self.files)
-                    || self.is_throwaway(path)
-            };
-            return !names_files && (holds_moved_work() || !is_spare());
-        }
-        if !recursive {
-            return false;
-        }
-        let sweeps =
-            matches!(target, Target::Glob(glob) if glob.rsplit('/').next().is_some_and(pattern::is_sweeping));
-        let is_small = match self.files.facts.kind(path) {
-            Some(FileKind::Folder) => self.files.facts.entries(path).is_some_and(|names| names.is_empty()),
-            Some(_) => !sweeps,
-            None => path
-                .ancestors()
-                .any(|made| self.files.facts.kind(made).is_none() && self.files.may_exist(made, viewer)),
-        };
-        holds_moved_work() || !(is_small || self.is_throwaway(path))
     }
 }
 

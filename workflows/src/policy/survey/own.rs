@@ -1,7 +1,7 @@
 //! Signals and prompts that are aimed at phasewall itself.
 
-use super::pattern;
-use super::situation::Places;
+use crate::policy::paths::pattern;
+use crate::policy::situation::Places;
 
 const PROCESS_NAMES: [&str; 2] = ["phasewalld", "phasewall-hook"];
 const PERSONS_COMMANDS: [&str; 9] =

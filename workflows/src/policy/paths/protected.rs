@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::Files;
-use super::situation::Places;
 use super::zones::Zones;
 use crate::FileKind;
+use crate::policy::situation::Places;
 
 const SYSTEM: [&str; 2] = ["/etc/phasewall", "/etc/gitconfig"];
 const IN_HOME: [&str; 2] = [".gitconfig", ".config/git/config"];
