@@ -21,7 +21,8 @@ const STAND_INS: [(&str, &[&str]); 3] = [
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let target = env::var("TARGET")?;
-    let is_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
+    let is_static =
+        env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
     if !target.ends_with("-linux-gnu") || target != env::var("HOST")? || is_static {
         return Ok(());
     }

@@ -80,7 +80,8 @@ impl Stage {
                 let words: Vec<_> = arguments.iter().map(|word| phasewall_parsers::quote(word)).collect();
                 say(format!("$ phasewall {}", words.join(" ")))?;
                 let output = self.call("phasewall", arguments, "")?;
-                let (text, lines) = if output.status.success() { (&output.stdout, 1) } else { (&output.stderr, 2) };
+                let (text, lines) =
+                    if output.status.success() { (&output.stdout, 1) } else { (&output.stderr, 2) };
                 indented(String::from_utf8_lossy(text).lines().take(lines))?;
                 ensure!(output.status.code() == Some(expected), "that should have exited with {expected}");
             }
@@ -107,7 +108,8 @@ impl Stage {
         });
         let output = self.call("phasewall-hook", &["claude"], &payload.to_string())?;
         ensure!(output.status.success(), "the hook failed: {}", String::from_utf8_lossy(&output.stderr));
-        let answer: Value = if output.stdout.is_empty() { Value::Null } else { serde_json::from_slice(&output.stdout)? };
+        let answer: Value =
+            if output.stdout.is_empty() { Value::Null } else { serde_json::from_slice(&output.stdout)? };
         let field = |name: &str| answer.get("hookSpecificOutput")?.get(name)?.as_str();
         let verdict = field("permissionDecision").unwrap_or("pass");
         say(format!("{verdict:<4}  {tool}  {shown}"))?;

@@ -4,6 +4,7 @@ mod branch;
 mod check;
 mod controls;
 mod daemon;
+mod demo;
 mod doctor;
 mod install;
 mod log;
@@ -37,6 +38,8 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Show the audit log, or verify it
     Log(log::Log),
+    /// Show phasewall judging an agent's calls, in a temporary folder
+    Demo(demo::Demo),
     /// Show or stop the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -55,6 +58,7 @@ impl Command {
             Self::Uninstall(command) => command.uninstall(),
             Self::Doctor(command) => command.run(),
             Self::Log(command) => command.run(),
+            Self::Demo(command) => command.run(),
             Self::Daemon(command) => command.run(),
         }
     }
