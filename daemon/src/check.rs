@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use phasewall_protocol::sibling_binary;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -22,8 +23,8 @@ pub struct Check {
     pub environment: BTreeMap<String, String>,
     pub expect_failure: bool,
     pub timeout: Duration,
-    /// The agent's own commands are confined, so its code must be here too.
-    pub confined: bool,
+    /// Confines it, where the agent's own commands are confined and so its code must be here too.
+    pub ticket: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone)]
@@ -63,11 +64,12 @@ impl Check {
     }
 
     fn command(&self) -> io::Result<Command> {
-        if self.confined {
-            return Err(io::Error::other("it must be confined, which this build cannot do"));
-        }
-        let mut command = Command::new("bash");
-        command.arg("-c").arg(&self.line).env_clear().envs(&self.environment);
+        let (shell, flag, argument) = match &self.ticket {
+            Some(ticket) => (sibling_binary("phasewall-sh")?, "--ticket", ticket.as_os_str()),
+            None => ("bash".into(), "-c", self.line.as_ref()),
+        };
+        let mut command = Command::new(shell);
+        command.arg(flag).arg(argument).env_clear().envs(&self.environment);
         Ok(command)
     }
 

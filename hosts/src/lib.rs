@@ -27,6 +27,7 @@ use phasewall_protocol::Caller;
 use phasewall_workflows::call::{Action, Call};
 use serde_json::Value;
 
+pub use claude::shell as claude_shell;
 pub use environment::{AGENT_VARIABLE, ShellMarks, agent_shell};
 use hook::{Moment, Reply};
 pub use payload::{Fields, PayloadError};

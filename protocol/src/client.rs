@@ -1,6 +1,7 @@
 //! A blocking client, small enough for the hook.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
@@ -75,9 +76,22 @@ impl Client {
 
     /// As [`Self::ask`], but gives `None` instead of starting a daemon.
     pub fn ask_if_running<M: Message>(&self, message: M) -> Result<Option<M::Reply>, ClientError> {
+        Ok(self.hold_if_running(message)?.map(|(reply, _)| reply))
+    }
+
+    /// As [`Self::ask`], and gives the connection, for a request that the daemon follows up.
+    pub fn ask_and_hold<M: Message>(&self, message: M) -> Result<(M::Reply, OwnedFd), ClientError> {
+        self.open(message.into()).map(|(reply, replies)| (reply, replies.into_inner().into()))
+    }
+
+    /// As [`Self::ask_and_hold`], but gives `None` instead of starting a daemon.
+    pub fn hold_if_running<M: Message>(
+        &self,
+        message: M,
+    ) -> Result<Option<(M::Reply, OwnedFd)>, ClientError> {
         let Ok(stream) = launch::connect(&self.folders) else { return Ok(None) };
         match exchange(stream, &encode(message.into())?, self.deadline) {
-            Ok((reply, _)) => Ok(Some(reply)),
+            Ok((reply, replies)) => Ok(Some((reply, replies.into_inner().into()))),
             Err(ClientError::Connection(_) | ClientError::Daemon(Failure::Outdated)) => Ok(None),
             Err(error) => Err(error),
         }

@@ -76,6 +76,13 @@ pub struct RunView {
     pub changed_tests: Vec<PathBuf>,
 }
 
+impl RunView {
+    /// Whether its phase holds the agent, which that of an observed or paused run does not.
+    pub fn binds(&self) -> bool {
+        !self.observed && !matches!(self.status, RunStatus::Paused | RunStatus::Stopped)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exit {
     pub event: String,

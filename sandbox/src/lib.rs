@@ -49,8 +49,10 @@ pub enum Change {
     Write,
     /// Makes a folder, or changes its times or, harmlessly, its mode.
     MakeFolder,
-    /// Removes it, moves it away, or locks its owner out of it.
+    /// Removes a file, or moves it away.
     Remove,
+    /// The same for a folder, or changes who can use it.
+    RemoveFolder,
     /// Makes the name lead somewhere else, as a symlink does.
     Link,
 }

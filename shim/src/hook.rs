@@ -17,10 +17,10 @@ use phasewall_workflows::verdict::Decision;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 const DENIED: u8 = 2;
-const PARSER_BUDGET: Duration = Duration::from_millis(800);
+pub(crate) const PARSER_BUDGET: Duration = Duration::from_millis(800);
 const REPORT_DEADLINE: Duration = Duration::from_secs(3);
 /// For each of reading, parsing and asking, which together stay within [`hook::TIMEOUT`].
-const STEP_DEADLINE: Duration = Duration::from_secs(9);
+pub(crate) const STEP_DEADLINE: Duration = Duration::from_secs(9);
 const REPAIR: &str = "To repair, a person can run: phasewall doctor";
 
 #[derive(Debug, thiserror::Error)]

@@ -21,6 +21,8 @@ pub const CUT: &str = "bytes not stored …]";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Call,
+    /// Something that the kernel refused a confined command.
+    Refusal,
     Output,
     Start,
     Transition,
@@ -40,6 +42,7 @@ impl Kind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Call => "call",
+            Self::Refusal => "refusal",
             Self::Output => "output",
             Self::Start => "start",
             Self::Transition => "transition",

@@ -1,11 +1,12 @@
 //! Reads one request and sends its reply.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
 
 use phasewall_protocol::{
-    Envelope, Failure, LogPage, MAX_MESSAGE_BYTES, ReadLog, Request, RunId, RunStatus, VERSION,
+    Confine, Envelope, Failure, LogPage, MAX_MESSAGE_BYTES, ReadLog, Request, RunId, RunStatus, VERSION,
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -50,6 +51,10 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream) -> io::Result<()> {
         Request::TakeBranch(request) => encode(service.borrow_mut().take_branch(request)),
         Request::Start(request) => encode(service.borrow_mut().start(request)),
         Request::Control(request) => encode(service.borrow_mut().control(request)),
+        Request::HeldBy(request) => encode(service.borrow_mut().held_by(&request.caller)),
+        Request::IssueTicket(request) => encode(service.borrow_mut().issue_ticket(request)),
+        Request::ReportRefusals(request) => encode(service.borrow_mut().log_refusals(request)),
+        Request::Confine(request) => return lease(daemon, &request, stream).await,
         Request::Ping(_) => encode(Ok(service.borrow().info())),
         Request::Transition(request) => encode(service::transition(service, request).await),
         Request::ReadLog(query) => encode(read_log(daemon, query).await),
@@ -85,6 +90,14 @@ async fn read_log(daemon: &Daemon, query: ReadLog) -> Result<LogPage, Failure> {
     let read = move || Archive::open(&path)?.map_or_else(|| Ok(LogPage::default()), |log| log.page(&query));
     let page = tokio::task::spawn_blocking(read).await.map_err(|error| Failure::Broken(error.to_string()))?;
     page.map_err(|error| service::store_failure(&daemon.folders, &error))
+}
+
+/// Sends a grant, and keeps the connection for as long as the broker does, so that it can be recalled.
+async fn lease(daemon: &Daemon, request: &Confine, stream: &mut UnixStream) -> io::Result<()> {
+    let connection = Rc::new(stream.as_fd().try_clone_to_owned()?);
+    let grant = daemon.service.borrow_mut().confine(request, &connection);
+    send(stream, grant).await?;
+    stream.read(&mut [0]).await.map(drop)
 }
 
 /// Sends each change to a run. A subscriber that falls behind is dropped, and its client starts afresh.

@@ -69,7 +69,7 @@ impl Service {
         self.ruling(id, &caller, verdict, denied.then_some(entry_id))
     }
 
-    fn weigh(
+    pub(super) fn weigh(
         &self,
         id: Option<RunId>,
         caller: &Caller,
@@ -96,9 +96,10 @@ impl Service {
         verdict: Verdict,
         denial_id: Option<i64>,
     ) -> Result<Ruling, Failure> {
+        let hardened = id.and_then(|id| self.runs.get(&id)).is_some_and(Run::confines);
         let id = id.filter(|_| verdict.decision != Decision::Pass);
         let run = id.map(|id| self.run(id)?.view(caller).map(Box::new)).transpose()?;
-        Ok(Ruling { verdict, run, denial_id })
+        Ok(Ruling { verdict, run, denial_id, hardened })
     }
 }
 

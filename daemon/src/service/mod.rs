@@ -1,6 +1,7 @@
 //! Answers requests. One file here handles each family of them.
 
 mod binding;
+mod confining;
 mod controls;
 mod errands;
 mod judging;
@@ -38,6 +39,7 @@ pub struct Service {
     errands: errands::Errands,
     denials: controls::Denials,
     checks: moving::Checks,
+    brokers: confining::Brokers,
     /// For each agent, by session and subagent, what it was last told of its run.
     briefed: HashMap<(String, Option<String>), observing::Told>,
     changes: broadcast::Sender<RunView>,
@@ -60,6 +62,7 @@ impl Service {
             errands: errands::Errands::default(),
             denials: controls::Denials::default(),
             checks: moving::Checks::default(),
+            brokers: confining::Brokers::default(),
             briefed: HashMap::new(),
             changes: broadcast::Sender::new(64),
         })
@@ -214,7 +217,8 @@ impl Service {
         result
     }
 
-    fn announce(&self, id: RunId) {
+    fn announce(&mut self, id: RunId) {
+        self.recall_grants(id);
         if self.changes.receiver_count() > 0
             && let Ok(view) = self.run(id).and_then(|run| run.view(&Caller::default()))
         {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use phasewall_protocol::{
-    Caller, Failure, Moved, Outcome, RunId, RunStatus, RunView, TakeBranch, Transition,
+    Caller, Failure, Moved, Outcome, Purpose, RunId, RunStatus, RunView, TakeBranch, Transition,
 };
 use phasewall_workflows::definition::{Context, Guard};
 use phasewall_workflows::machine::{Position, Refusal, Step};
@@ -269,7 +269,10 @@ impl Service {
         }
         let run = self.run(id)?;
         let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
-        let (check, unpinned) = prepare(run, &here, caller, guard)?;
+        let (mut check, unpinned) = prepare(run, &here, caller, guard)?;
+        if run.confines() || run.state.sandboxed {
+            check.ticket = Some(self.write_ticket(id, check.line.clone(), caller.clone(), Purpose::Check)?);
+        }
         let (line, place, edits) = (check.line.clone(), run.place(&here), run.edits);
         let (sender, result) = watch::channel(None);
         let (shared, caller, guard, logged_line) =
@@ -351,14 +354,13 @@ fn prepare(
     environment.retain(|name, _| !here.state.rules.blocked_env.contains(name));
     environment.extend(here.state.rules.env_overrides.clone());
     let unpinned = pin.changed(&folder, &Disk);
-    let confined = run.charter.hardened || run.state.sandboxed;
     let check = Check {
         line: pin.line.clone(),
         folder,
         environment,
         expect_failure: *expect_failure,
         timeout: *timeout,
-        confined,
+        ticket: None,
     };
     Ok((check, unpinned))
 }

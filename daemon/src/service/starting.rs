@@ -74,6 +74,7 @@ impl Service {
         stored.map_err(|error| store_failure(&self.folders, &error))?;
         let view = run.view(&caller)?;
         self.runs.insert(run.id, run);
+        self.recall_grants(view.id);
         if let Some(id) = replaced {
             self.stop(id, &caller, &format!("replaced by run {}", view.id))?;
         }
@@ -102,7 +103,8 @@ impl Service {
 
 fn refuse_unmet_needs(bundle: &Bundle, options: &StartOptions) -> Result<(), Failure> {
     if options.hardened {
-        return Err(Failure::Refused("This build has no hardened mode.".into()));
+        phasewall_sandbox::probe()
+            .map_err(|error| Failure::Refused(format!("No run was started: {error}.")))?;
     }
     for (name, workflow) in &bundle.workflows {
         let meta = &workflow.meta;

@@ -27,6 +27,8 @@ pub struct Ruling {
     pub run: Option<Box<RunView>>,
     /// What a person gives to `phasewall approve` to let this call run once.
     pub denial_id: Option<i64>,
+    /// The caller's commands must start confined.
+    pub hardened: bool,
 }
 
 /// Reports something that happened in a conversation.

@@ -1,10 +1,12 @@
 //! What a client may ask, and what it gets back.
 
 mod agent;
+mod confine;
 mod control;
 mod log;
 
 pub use agent::*;
+pub use confine::*;
 pub use control::*;
 pub use log::*;
 
@@ -57,6 +59,10 @@ requests! {
     Start -> RunView,
     Control -> Controlled,
     ReadLog -> LogPage,
+    HeldBy -> Option<RunView>,
+    Confine -> Grant,
+    IssueTicket -> Option<PathBuf>,
+    ReportRefusals -> (),
     Ping -> DaemonInfo,
     Shutdown -> DaemonInfo,
 }

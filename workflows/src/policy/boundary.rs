@@ -112,7 +112,8 @@ impl Boundary {
         let zone = self.zones.of(path);
         let protected = if zone == Zone::Scratch { &self.protected_in_scratch } else { &self.protected };
         let renames = !matches!(operation, Write | MakeFolder);
-        if protected.covers(path) || (renames && protected.held_by(path).next().is_some()) {
+        // A file in the place of `.git` would point git to other settings.
+        if protected.covers(path) || (operation != MakeFolder && protected.held_by(path).next().is_some()) {
             return Err(Refusal::Protected);
         }
         let Some(project) = zones::root_of(&self.zones.projects, path) else {
@@ -133,6 +134,16 @@ impl Boundary {
     /// The temp folders and the settings' `writable_folders`. A project may lie inside one.
     pub fn scratch_folders(&self) -> impl Iterator<Item = &Path> {
         self.zones.scratch.iter().chain(&self.zones.open).map(PathBuf::as_path)
+    }
+
+    /// Those known by their place. [`Self::allows`] also knows protected names in any folder.
+    pub fn protected_paths(&self) -> &[PathBuf] {
+        &self.protected.paths
+    }
+
+    /// The projects of other runs.
+    pub fn neighbours(&self) -> impl Iterator<Item = &Path> {
+        self.neighbours.iter().map(|(project, _)| project.as_path())
     }
 
     pub fn projects(&self) -> &[PathBuf] {

@@ -1,12 +1,13 @@
 //! Making, moving and removing names.
 
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, RenameFlags};
 use rustix::io::Errno;
 
-use super::resolve::{Entry, FileId};
+use super::resolve::{Entry, FileId, Inode};
 use super::{Broker, Caller, DONE, Reply};
 use crate::Change;
 use crate::linux::calls::At;
@@ -36,13 +37,22 @@ impl Broker<'_> {
         rustix::fs::symlinkat(target, &entry.folder, entry.name()).and(DONE)
     }
 
-    pub(super) fn hard_link(&mut self, caller: &Caller, from: At, to: At, flags: i32) -> Result<Reply, Errno> {
+    pub(super) fn hard_link(
+        &mut self,
+        caller: &Caller,
+        from: At,
+        to: At,
+        flags: i32,
+    ) -> Result<Reply, Errno> {
         let no_follow = if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
         let source = caller.inode(from, flags & libc::AT_EMPTY_PATH | no_follow)?;
         let entry = self.vacant(caller, caller.entry(to)?, arrival(source.kind()))?;
         // Tools that link from a store fall back to copying on this error, so it is no refusal to report.
         if !source.is_nameless() && !self.warden.permits(&source.path, Change::Write) {
             return Err(Errno::XDEV);
+        }
+        if source.kind() == FileType::Socket {
+            self.require_own_socket(caller, &source)?;
         }
         rustix::fs::linkat(CWD, source.handle(), &entry.folder, entry.name(), AtFlags::SYMLINK_FOLLOW)?;
         self.links.record(&source, entry.path);
@@ -51,9 +61,9 @@ impl Broker<'_> {
 
     pub(super) fn remove(&mut self, caller: &Caller, at: At, flags: i32) -> Result<Reply, Errno> {
         let entry = caller.entry(at)?;
-        occupant(&entry)?;
-        self.require(caller, &entry.path, Change::Remove)?;
-        rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::from_bits_retain(flags.cast_unsigned())).and(DONE)
+        self.require(caller, &entry.path, departure(occupant(&entry)?))?;
+        rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::from_bits_retain(flags.cast_unsigned()))
+            .and(DONE)
     }
 
     pub(super) fn rename(&mut self, caller: &Caller, from: At, to: At, flags: u32) -> Result<Reply, Errno> {
@@ -68,7 +78,7 @@ impl Broker<'_> {
             Some(_) if flags.contains(RenameFlags::EXCHANGE) => {
                 self.require_move(caller, &to.path, &from.path, occupant(&to)?)?;
             }
-            Some(_) => occupant(&to).and_then(|_| self.require(caller, &to.path, Change::Remove))?,
+            Some(_) => self.require(caller, &to.path, departure(occupant(&to)?))?,
             None => {}
         }
         self.require_move(caller, &from.path, &to.path, moved)?;
@@ -84,7 +94,10 @@ impl Broker<'_> {
     fn require_move(&mut self, caller: &Caller, from: &Path, to: &Path, kind: FileType) -> Result<(), Errno> {
         let mut pending: Vec<(PathBuf, PathBuf, FileType)> = vec![(from.into(), to.into(), kind)];
         while let Some((from, to, kind)) = pending.pop() {
-            self.require(caller, &from, Change::Remove)?;
+            self.require(caller, &from, departure(kind))?;
+            if kind == FileType::Socket {
+                self.require_own_socket(caller, &Inode::at(&from)?)?;
+            }
             self.require(caller, &to, arrival(kind))?;
             if kind == FileType::Directory {
                 for entry in fs::read_dir(&from).map_err(|error| errno(&error))? {
@@ -92,6 +105,7 @@ impl Broker<'_> {
                     let kind = match entry.file_type().map_err(|error| errno(&error))? {
                         kind if kind.is_dir() => FileType::Directory,
                         kind if kind.is_symlink() => FileType::Symlink,
+                        kind if kind.is_socket() => FileType::Socket,
                         _ => FileType::RegularFile,
                     };
                     pending.push((entry.path(), to.join(entry.file_name()), kind));
@@ -112,6 +126,10 @@ impl Broker<'_> {
 
 fn occupant(entry: &Entry) -> Result<FileType, Errno> {
     if entry.is_dots() { Err(Errno::INVAL) } else { entry.kind()?.ok_or(Errno::NOENT) }
+}
+
+fn departure(kind: FileType) -> Change {
+    if kind == FileType::Directory { Change::RemoveFolder } else { Change::Remove }
 }
 
 /// The change that puts a file of this kind under a new name.

@@ -12,7 +12,12 @@ use crate::linux::calls::{Metadata, Subject, TimeUnit};
 const UNCHANGED: u32 = u32::MAX;
 
 impl Broker<'_> {
-    pub(super) fn set(&mut self, caller: &Caller, subject: Subject, metadata: Metadata) -> Result<Reply, Errno> {
+    pub(super) fn set(
+        &mut self,
+        caller: &Caller,
+        subject: Subject,
+        metadata: Metadata,
+    ) -> Result<Reply, Errno> {
         let inode = match subject {
             Subject::Descriptor(fd) if fd < 0 => return Err(Errno::BADF),
             Subject::Descriptor(fd) => caller.inode_behind(fd)?,
@@ -22,12 +27,19 @@ impl Broker<'_> {
             return DONE;
         }
         let change = match (inode.kind(), metadata) {
+            (FileType::CharacterDevice | FileType::BlockDevice, _) if !self.is_own_terminal(&inode) => {
+                return if is_idle(&inode, metadata) { DONE } else { Err(Errno::PERM) };
+            }
             (FileType::Symlink, Metadata::Mode(_)) => return Err(Errno::OPNOTSUPP),
             // A socket's time is how the broker knows the command's own from others'.
             (FileType::Socket, Metadata::Times(..)) => return DONE,
             (FileType::Directory, Metadata::Length(_)) => return Err(Errno::ISDIR),
-            (FileType::Directory, Metadata::Mode(mode)) if mode & 0o700 != 0o700 || mode & 0o022 & !inode.stat.st_mode != 0 => Change::Remove,
-            (FileType::Directory, Metadata::Owner(..)) => Change::Remove,
+            (FileType::Directory, Metadata::Mode(mode))
+                if mode & 0o700 != 0o700 || mode & 0o022 & !inode.stat.st_mode != 0 =>
+            {
+                Change::RemoveFolder
+            }
+            (FileType::Directory, Metadata::Owner(..)) => Change::RemoveFolder,
             (FileType::Directory, _) => Change::MakeFolder,
             _ => Change::Write,
         };

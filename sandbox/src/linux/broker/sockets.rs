@@ -84,6 +84,8 @@ impl Broker<'_> {
             // It leads to the host of a virtual machine.
             libc::AF_VSOCK => Err(Errno::PERM),
             _ if self.confinement.network || LOCAL_FAMILIES.contains(&family) => PROCEED,
+            // Libraries open one only to see whether they can, and a real connection tries IPv4 too.
+            libc::AF_INET6 => Err(Errno::ACCESS),
             _ => {
                 self.refuse(caller, Refusal::Network);
                 Err(Errno::ACCESS)
@@ -108,10 +110,11 @@ impl Broker<'_> {
         // Programs read their socket's name back, so it is kept as given wherever that is safe.
         let cwd = caller.inode_behind(libc::AT_FDCWD)?;
         let given = Path::new(OsStr::from_bytes(&path));
-        let name = match SocketAddrUnix::new(if cwd.path.join(given) == entry.path { given } else { &entry.path }) {
-            Ok(name) => name,
-            Err(_) => SocketAddrUnix::new(Path::new(&handle(entry.folder.as_fd())).join(entry.name()))?,
-        };
+        let name =
+            match SocketAddrUnix::new(if cwd.path.join(given) == entry.path { given } else { &entry.path }) {
+                Ok(name) => name,
+                Err(_) => SocketAddrUnix::new(Path::new(&handle(entry.folder.as_fd())).join(entry.name()))?,
+            };
         rustix::process::fchdir(&cwd.fd)?;
         let bound = rustix::net::bind(&socket, &name);
         rustix::process::chdir("/").and(bound)?;
@@ -128,11 +131,11 @@ impl Broker<'_> {
         let target = match Address::parse(&bytes) {
             Address::Path(path) => match caller.find(libc::AT_FDCWD, path, true).and_then(Found::existing)? {
                 target if target.kind() != FileType::Socket => return Err(Errno::CONNREFUSED),
-                target if self.sockets.admits(&target) => Some(target),
-                target => return self.refuse_socket(caller, target.path),
+                target => self.require_own_socket(caller, &target).map(|()| Some(target))?,
             },
             Address::Abstract(name) if !self.kernel.sockets => {
-                return self.refuse_socket(caller, format!("@{}", name.escape_ascii()).into());
+                self.refuse(caller, Refusal::Socket(format!("@{}", name.escape_ascii()).into()));
+                return Err(Errno::ACCESS);
             }
             Address::Abstract(_) | Address::Other => None,
         };
@@ -150,8 +153,12 @@ impl Broker<'_> {
         })))
     }
 
-    fn refuse_socket(&mut self, caller: &Caller, name: PathBuf) -> Result<Reply, Errno> {
-        self.refuse(caller, Refusal::Socket(name));
+    /// Another's socket may not be moved or linked either, lest it come to lie in an opened folder.
+    pub(super) fn require_own_socket(&mut self, caller: &Caller, socket: &Inode) -> Result<(), Errno> {
+        if self.sockets.admits(socket) {
+            return Ok(());
+        }
+        self.refuse(caller, Refusal::Socket(socket.path.clone()));
         Err(Errno::ACCESS)
     }
 }
@@ -166,5 +173,6 @@ fn read_address(caller: &Caller, call: SocketAddress) -> Result<Vec<u8>, Errno> 
 
 fn connect_raw(socket: &OwnedFd, address: &[u8]) -> Result<(), Errno> {
     // SAFETY: the kernel reads as many bytes as the slice holds.
-    checked(unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) }).map(drop)
+    checked(unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) })
+        .map(drop)
 }

@@ -1,0 +1,179 @@
+//! Tells brokers what their commands may do, and tells them at once when that changes.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::rc::{Rc, Weak};
+
+use phasewall_parsers::EffectKind;
+use phasewall_protocol::{
+    Caller, Confine, Failure, Folders, Grant, IssueTicket, Purpose, ReportRefusals, RunId, RunStatus,
+    RunView, Ticket, proof,
+};
+use phasewall_workflows::call::{Action, Call, Traits};
+use phasewall_workflows::classes::Classes;
+use phasewall_workflows::definition::Rules;
+use phasewall_workflows::policy::{Boundary, Phase, Situation, Tally};
+use phasewall_workflows::verdict::Decision;
+use rustix::net::{Shutdown, shutdown};
+use serde_json::json;
+
+use super::Service;
+use crate::audit::{Entry, Kind};
+use crate::disk::Disk;
+use crate::git;
+use crate::run::Run;
+use crate::store::Durability;
+
+/// More than this in one report are not logged.
+const MAX_REFUSALS: usize = 100;
+
+/// The connections of the brokers that wait for a change.
+#[derive(Default)]
+pub struct Brokers(Vec<Weak<OwnedFd>>);
+
+impl Service {
+    pub fn held_by(&mut self, caller: &Caller) -> Result<Option<RunView>, Failure> {
+        self.run_holding(caller).map(|id| self.run(id)?.view(caller)).transpose()
+    }
+
+    /// `connection` is shut down at the next change to any run, if it is still held by then.
+    pub fn confine(&mut self, request: &Confine, connection: &Rc<OwnedFd>) -> Result<Grant, Failure> {
+        let id = self.run_holding(&request.caller);
+        let grant = self.grant(id, request)?;
+        self.brokers.0.retain(|broker| broker.strong_count() > 0);
+        self.brokers.0.push(Rc::downgrade(connection));
+        Ok(grant)
+    }
+
+    pub fn issue_ticket(
+        &mut self,
+        IssueTicket { caller, call }: IssueTicket,
+    ) -> Result<Option<PathBuf>, Failure> {
+        let id = self.run_holding(&caller).filter(|id| self.runs.get(id).is_some_and(Run::confines));
+        let (Some(id), Action::Shell { line, .. }) = (id, &call.action) else { return Ok(None) };
+        self.write_ticket(id, line.clone(), caller, Purpose::Line(call)).map(Some)
+    }
+
+    pub(super) fn write_ticket(
+        &self,
+        id: RunId,
+        line: String,
+        caller: Caller,
+        purpose: Purpose,
+    ) -> Result<PathBuf, Failure> {
+        let request = Confine { caller: Caller { run: Some(id), ..caller }, purpose };
+        let ticket = Ticket { line, grant: self.grant(Some(id), &request)?, request };
+        let folder = self.tickets(id);
+        let write = || -> io::Result<PathBuf> {
+            Folders::make_private(&folder)?;
+            let path = folder.join(proof::nonce()?);
+            File::create_new(&path)?.write_all(&serde_json::to_vec(&ticket)?)?;
+            Ok(path)
+        };
+        write().map_err(|error| Failure::Broken(format!("cannot write in {}: {error}", folder.display())))
+    }
+
+    pub fn log_refusals(
+        &mut self,
+        ReportRefusals { caller, line, refusals }: ReportRefusals,
+    ) -> Result<(), Failure> {
+        let place = self.run_holding(&caller).and_then(|id| self.runs.get(&id)?.place_of(&caller));
+        let entries = refusals.into_iter().take(MAX_REFUSALS).map(|refusal| Entry {
+            command: Some(refusal.subject),
+            verdict: Some(Decision::Deny),
+            code: Some(refusal.code),
+            reason: Some(refusal.what),
+            ..Entry::new(Kind::Refusal, &caller, place.clone(), json!({ "line": line }))
+        });
+        self.save(None, &entries.collect::<Vec<_>>(), Durability::Written).map(drop)
+    }
+
+    /// Ends every grant that a change to this run may have outdated. Another run's grant names this
+    /// one's project, so all brokers ask again.
+    pub(super) fn recall_grants(&mut self, id: RunId) {
+        for connection in self.brokers.0.drain(..).filter_map(|broker| broker.upgrade()) {
+            // The byte tells a recall from the daemon's death. This fails only if the broker has gone.
+            let _ =
+                rustix::io::write(&*connection, b" ").and_then(|_| shutdown(&*connection, Shutdown::Write));
+        }
+        // There is no folder unless a ticket was issued.
+        let _ = fs::remove_dir_all(self.tickets(id));
+    }
+
+    fn tickets(&self, id: RunId) -> PathBuf {
+        self.folders.state.join("tickets").join(id.to_string())
+    }
+
+    fn grant(&self, id: Option<RunId>, Confine { caller, purpose }: &Confine) -> Result<Grant, Failure> {
+        let run = id.and_then(|id| self.runs.get(&id));
+        let project = run.map_or_else(|| git::project_of(&caller.cwd), |run| run.charter.project.clone());
+        let settings = self.settings(&project)?;
+
+        // With no phase in force, or for the check of a plain run, the whole project is open.
+        let unbound = Phase {
+            name: "",
+            rules: &Rules::default(),
+            projects: run.map_or(std::slice::from_ref(&project), |run| &run.state.projects),
+            classes: &Classes::default(),
+            hardened: true,
+            autonomous: false,
+            tally: &Tally::default(),
+            made: &Default::default(),
+        };
+        let binds = |run: &&Run| match purpose {
+            Purpose::Check => run.confines(),
+            _ => run.status() != RunStatus::Paused && !run.charter.observed,
+        };
+        let phase =
+            run.filter(binds).map(|run| run.position(caller).map(|here| run.phase(&here))).transpose()?;
+
+        let (unproven, git) = match purpose {
+            Purpose::Line(call) => self.needs(id, caller, call)?,
+            Purpose::Lasting => (false, phase.as_ref().is_some_and(|phase| lists_git(phase.rules))),
+            Purpose::Check => (false, false),
+        };
+        let host_forbids_network =
+            matches!(purpose, Purpose::Check) && run.is_some_and(|run| run.state.sandboxed);
+        let in_full =
+            |path: &String| path.strip_prefix("~/").map_or(path.into(), |rest| self.places.home.join(rest));
+        let phase_of = |run| Run::position(run, caller).map(|position| run.phase(&position));
+        let situation = Situation {
+            phase: phase.or(Some(unbound)),
+            neighbours: self.neighbours(run).map(phase_of).collect::<Result<_, _>>()?,
+            settings: &settings,
+            places: &self.places,
+            traits: &caller.traits,
+        };
+        Ok(Grant {
+            run: run.map(|run| run.view(caller)).transpose()?,
+            boundary: Boundary::new(&situation, &Disk).ok_or_else(super::no_run)?,
+            sockets: settings.sockets.iter().map(in_full).collect(),
+            unproven,
+            network: !unproven && !host_forbids_network,
+            git,
+        })
+    }
+
+    /// Whether a line passes only as confined, and whether it is let change git's state.
+    fn needs(&self, id: Option<RunId>, caller: &Caller, call: &Call) -> Result<(bool, bool), Failure> {
+        let traits = Traits { confinable: true, can_ask: true, ..caller.traits.clone() };
+        let (verdict, _) = self.weigh(id, &Caller { traits, ..caller.clone() }, call)?;
+        let uses_git = matches!(&call.action, Action::Shell { analysis, .. }
+            if analysis.effects().any(|effect| matches!(effect.kind, EffectKind::GitState(_))));
+        Ok((verdict.confine, uses_git && !verdict.confine && verdict.decision != Decision::Deny))
+    }
+}
+
+impl Run {
+    /// Whether the agent's commands must start confined.
+    pub(super) fn confines(&self) -> bool {
+        self.charter.hardened && !self.charter.observed && self.status() != RunStatus::Paused
+    }
+}
+
+fn lists_git(rules: &Rules) -> bool {
+    let stages = |entry: &String| ["git add", "git commit"].iter().any(|command| entry.starts_with(command));
+    rules.allowed_commands.iter().flatten().any(stages)
+}

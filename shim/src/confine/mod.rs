@@ -1,0 +1,161 @@
+//! From a run's phase to a command that the kernel holds to it.
+
+mod caches;
+mod claude;
+mod explain;
+mod lease;
+mod rights;
+mod warden;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use phasewall_hosts::Machine;
+use phasewall_protocol::{Caller, Client, ClientError, Confine, Folders, Grant, HeldBy, Purpose};
+use phasewall_sandbox::{self as sandbox, Confinement, last_words};
+use phasewall_workflows::call::{Action, Call};
+use phasewall_workflows::definition::Rules;
+
+use crate::hook::{PARSER_BUDGET, STEP_DEADLINE};
+pub use claude::serve_host;
+use lease::Lease;
+use warden::PhaseWarden;
+
+/// The shell's codes for a command that it cannot run, and for one that it cannot find.
+pub const NOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// What a command is started for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Job<'a> {
+    /// To run this line of the agent's, which has been judged. Refusals are explained when it ends.
+    Line(&'a str),
+    /// To run many lines. It keeps IP sockets, and each refusal is explained as it happens.
+    Shell,
+    /// As [`Job::Shell`], but it is confined in any run, keeps its environment, is never ended for a
+    /// file that it holds, and may always write these files and folders of its own.
+    Agent(&'a [PathBuf]),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("{0}. To repair, a person can run: phasewall doctor")]
+    Daemon(#[from] ClientError),
+    #[error(transparent)]
+    Sandbox(#[from] sandbox::Error),
+    #[error("the phase has changed since this command was judged, so run it again")]
+    StaleTicket,
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+}
+
+/// Runs `command` as the caller's run demands: in the phase's environment, and confined if the run
+/// is hardened. This process becomes the command or ends as it does, so it returns only on a failure.
+pub fn launch(client: &Client, caller: Caller, command: Command, job: Job) -> ExitCode {
+    report(try_launch(client, caller, command, job))
+}
+
+/// As [`launch`], for the line that a ticket holds. `shell` is given the line as its last argument.
+pub fn launch_ticket(ticket: &Path, mut shell: Command) -> ExitCode {
+    report(Lease::redeem(ticket).and_then(|(lease, line, grant)| {
+        shell.arg(&line);
+        if let Some(run) = &grant.run {
+            set_environment(&mut shell, &run.rules);
+        }
+        confine(lease, grant, shell, Job::Line(&line))
+    }))
+}
+
+fn try_launch(client: &Client, caller: Caller, mut command: Command, job: Job) -> Result<Never, Fault> {
+    let run = client.ask(HeldBy { caller: caller.clone() })?;
+    if !matches!(job, Job::Agent(_)) {
+        let binding = run.as_ref().filter(|run| run.binds());
+        if let Some(run) = binding {
+            set_environment(&mut command, &run.rules);
+        }
+        if !binding.is_some_and(|run| run.hardened) {
+            return Err(replace_with(command));
+        }
+    }
+    let purpose = match job {
+        Job::Line(line) => Purpose::Line(parse(line, &caller.cwd)),
+        Job::Shell | Job::Agent(_) => Purpose::Lasting,
+    };
+    // The folder stands for the project if the run is stopped while the command lives.
+    let caller = match run {
+        Some(run) => Caller { run: Some(run.id), cwd: run.project, ..caller },
+        None => caller,
+    };
+    let (lease, grant) = Lease::take(client, Confine { caller, purpose })?;
+    confine(lease, grant, command, job)
+}
+
+type Never = std::convert::Infallible;
+
+fn confine(lease: Lease, grant: Grant, command: Command, job: Job) -> Result<Never, Fault> {
+    if sandbox::is_confined() {
+        if !grant.network {
+            sandbox::forbid_network()?;
+        }
+        return Err(replace_with(command));
+    }
+    let folders = lease.folders();
+    let confinement = Confinement {
+        network: grant.network,
+        sockets: grant.sockets.iter().cloned().chain(daemon_folder(folders)).collect(),
+        roster: folders.state.join("brokers.lock"),
+        // A command that could end a check could make it fail at will.
+        family: grant
+            .boundary
+            .projects()
+            .first()
+            .filter(|_| !lease.is_for_check())
+            .map(|project| family(project)),
+        is_agent: matches!(job, Job::Agent(_)),
+        newest_abi: None,
+    };
+    let status = sandbox::run(command, &confinement, &mut PhaseWarden::new(lease, grant, job))?;
+    sandbox::exit_as(status)
+}
+
+/// The folder is opened and not the socket in it, which a restart makes anew.
+fn daemon_folder(folders: &Folders) -> Option<PathBuf> {
+    Some(std::fs::read_link(folders.socket_pointer()).ok()?.parent()?.to_owned())
+}
+
+fn family(project: &Path) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    project.hash(&mut hasher);
+    hasher.finish() as u32
+}
+
+/// The call for a line, parsed under the watchdog.
+pub fn parse(line: &str, cwd: &Path) -> Call {
+    let words =
+        "phasewall: the command was not run, because the parser crashed on it or outran its watchdog.\n";
+    last_words::arm(words, NOT_RUN.into(), STEP_DEADLINE);
+    last_words::limit_cpu(PARSER_BUDGET);
+    let analysis = phasewall_parsers::analyze(line, &Machine::at(cwd));
+    last_words::disarm();
+    Call { tool: "Bash".into(), cwd: cwd.into(), action: Action::Shell { line: line.into(), analysis } }
+}
+
+fn set_environment(command: &mut Command, rules: &Rules) {
+    for name in &rules.blocked_env {
+        command.env_remove(name);
+    }
+    command.envs(&rules.env_overrides);
+}
+
+fn replace_with(mut command: Command) -> Fault {
+    Fault::File { source: command.exec(), path: command.get_program().into() }
+}
+
+fn report(Err(fault): Result<Never, Fault>) -> ExitCode {
+    _ = writeln!(io::stderr(), "phasewall: the command was not run: {fault}");
+    let missing = matches!(&fault, Fault::File { source, .. } if source.kind() == io::ErrorKind::NotFound);
+    ExitCode::from(if missing { NOT_FOUND } else { NOT_RUN })
+}
