@@ -27,6 +27,17 @@ pub fn find(folders: &Folders, host_settings: Vec<PathBuf>, daemon_pid: u32) -> 
     Places { home, scratch, own: both_names(own), host_settings: both_names(host_settings), daemon_pid }
 }
 
+/// Adds the settings of a host that keeps them where this process's environment does not show.
+pub fn learn(places: &mut Places, host_settings: &[PathBuf]) {
+    const MAX_KNOWN: usize = 2000;
+    for path in host_settings {
+        if !places.host_settings.contains(path) && places.host_settings.len() < MAX_KNOWN {
+            places.host_settings.push(path.clone());
+            places.host_settings.extend(both_names(vec![path.clone()]).into_iter().filter(|name| name != path));
+        }
+    }
+}
+
 /// Each absolute path with its folders resolved, and also what it links to, as dotfiles often do.
 fn both_names(paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let mut names = Vec::new();

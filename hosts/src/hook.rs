@@ -1,12 +1,13 @@
 //! Hook events and their answers, and the JSON shape that most hosts share for them.
 
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use phasewall_protocol::{AgentEvent, Caller};
+use phasewall_protocol::{AgentEvent, Caller, Delivery};
 use serde_json::{Value, json};
 
-use crate::environment;
+use crate::{Host, environment};
 use crate::payload::{Fields, PayloadError};
 
 /// How long a host is told to wait for the hook, which gives up sooner by itself.
@@ -57,8 +58,20 @@ pub(crate) fn caller(host: &str, payload: &Fields) -> Result<Caller, PayloadErro
         host: Some(host.into()),
         session: payload.text("session_id"),
         subagent: payload.text("agent_id"),
+        delivery: delivery(payload),
         ..Caller::at(cwd.ok_or(PayloadError::Field("cwd"))?)
     })
+}
+
+pub(crate) fn delivery(payload: &Fields) -> Option<Delivery> {
+    let wiring = environment::variable("CLAUDE_PLUGIN_ROOT").unwrap_or_else(|| env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect());
+    Some(Delivery { call_id: payload.text("tool_use_id")?, wiring })
+}
+
+/// The host's protected files, if `variable` has moved its folder.
+pub(crate) fn moved_settings(host: &dyn Host, variable: &str) -> Vec<PathBuf> {
+    let home = environment::folder(variable).and_then(|_| environment::home());
+    home.map(|home| host.protected(&home)).unwrap_or_default()
 }
 
 /// What the daemon is told of a moment, if it is one that is only reported.

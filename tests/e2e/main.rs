@@ -10,6 +10,9 @@
 
 mod clients;
 mod controls;
+mod hook;
+mod host_payloads;
+mod installing;
 mod real_hosts;
 mod runs;
 mod world;

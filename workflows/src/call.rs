@@ -81,4 +81,6 @@ pub struct Traits {
     pub sandboxed: bool,
     /// Folders of the host's plan and memory files, which its edit tools may write in every phase.
     pub notebooks: Vec<PathBuf>,
+    /// The host's protected files, if a variable has moved them from their usual place.
+    pub settings: Vec<PathBuf>,
 }

@@ -7,6 +7,7 @@ use phasewall_workflows::verdict::{Decision, Footprint, Verdict};
 use serde_json::json;
 
 use super::Service;
+use super::twins::Report;
 use crate::audit::{Entry, Kind};
 use crate::disk::Disk;
 use crate::git;
@@ -17,7 +18,19 @@ use crate::store::Durability;
 const MAX_MADE: usize = 10_000;
 
 impl Service {
-    pub fn judge(&mut self, Judge { caller, call, dry_run }: Judge) -> Result<Ruling, Failure> {
+    pub fn judge(&mut self, request: Judge) -> Result<Ruling, Failure> {
+        crate::places::learn(&mut self.places, &request.caller.traits.settings);
+        let about = (&request.call.tool, subject(&request.call));
+        let Some(report) = Report::of(&request.caller, about).filter(|_| !request.dry_run) else {
+            return self.judge_anew(request);
+        };
+        if let Some(ruling) = self.judged.take(&report) {
+            return Ok(ruling);
+        }
+        self.judge_anew(request).inspect(|ruling| self.judged.remember(report, ruling.clone()))
+    }
+
+    fn judge_anew(&mut self, Judge { caller, call, dry_run }: Judge) -> Result<Ruling, Failure> {
         let id = self.run_holding(&caller);
         let mut must_save = false;
         if let Some(id) = id.filter(|_| !dry_run) {

@@ -8,6 +8,7 @@ mod judging;
 mod moving;
 mod observing;
 mod starting;
+mod twins;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -16,7 +17,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use phasewall_protocol::proof::Proof;
-use phasewall_protocol::{Caller, DaemonInfo, Failure, Folders, RunId, RunView, Source};
+use phasewall_protocol::{Caller, DaemonInfo, Failure, Folders, Ruling, RunId, RunView, Source};
 use phasewall_workflows::policy::Places;
 use phasewall_workflows::settings::Settings;
 use tokio::sync::broadcast;
@@ -38,6 +39,8 @@ pub struct Service {
     runs: BTreeMap<RunId, Run>,
     errands: errands::Errands,
     denials: controls::Denials,
+    judged: twins::Twins<Ruling>,
+    done: twins::Twins<()>,
     checks: moving::Checks,
     brokers: confining::Brokers,
     /// For each agent, by session and subagent, what it was last told of its run.
@@ -61,6 +64,8 @@ impl Service {
             runs,
             errands: errands::Errands::default(),
             denials: controls::Denials::default(),
+            judged: twins::Twins::default(),
+            done: twins::Twins::default(),
             checks: moving::Checks::default(),
             brokers: confining::Brokers::default(),
             briefed: HashMap::new(),

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Service;
 use super::moving::transition_entry;
+use super::twins::Report;
 use crate::audit::{Entry, Kind};
 use crate::run::{Run, digest};
 use crate::store::Durability;
@@ -40,6 +41,12 @@ impl Service {
             }
             AgentEvent::Prompt { text, automatic } => self.prompt(id, &caller, &text, automatic),
             AgentEvent::ToolDone { tool, result_bytes, output } => {
+                if let Some(report) = Report::of(&caller, &tool) {
+                    if self.done.take(&report).is_some() {
+                        return Ok(Guidance::default());
+                    }
+                    self.done.remember(report, ());
+                }
                 self.record_result(id, &caller, &tool, result_bytes, &output)?;
                 self.fire_interrupts(id, &caller, true)?;
                 let told = Some(self.run(id)?.told(&caller)?);

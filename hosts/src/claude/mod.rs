@@ -138,6 +138,7 @@ impl Host for Claude {
                 && shell::is_in_force(),
             sandboxed: config.as_ref().is_some_and(|config| settings::sandboxes_shell(config, project)),
             notebooks: config.map(|config| notebooks(&config, payload)).unwrap_or_default(),
+            settings: hook::moved_settings(self, "CLAUDE_CONFIG_DIR"),
             ..Traits::default()
         };
         Ok(caller)

@@ -31,6 +31,10 @@ impl Installer for Claude {
         ]
     }
 
+    fn runs_equal_hooks_once(&self) -> bool {
+        true
+    }
+
     fn notes(&self, _: &Site) -> Vec<&'static str> {
         vec!["No hook runs under `claude --bare` or `--safe-mode`."]
     }

@@ -75,6 +75,7 @@ impl Host for Codex {
     fn caller(&self, payload: &Fields) -> Result<Caller, PayloadError> {
         let mut caller = hook::caller(self.name(), payload)?;
         caller.traits.sandboxed = true;
+        caller.traits.settings = hook::moved_settings(self, "CODEX_HOME");
         Ok(caller)
     }
 

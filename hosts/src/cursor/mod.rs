@@ -6,7 +6,7 @@ use phasewall_protocol::Caller;
 use phasewall_workflows::call::{Action, Call, Change};
 use serde_json::{Value, json};
 
-use crate::hook::{Moment, Reply, TIMEOUT};
+use crate::hook::{self, Moment, Reply, TIMEOUT};
 use crate::install::{Entry, Installer, Site, Wiring};
 use crate::tool_use::{self, replaced};
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse};
@@ -106,8 +106,7 @@ impl Host for Cursor {
         let session = payload.text("conversation_id").or_else(|| payload.text("session_id"));
         Ok(Caller {
             host: Some(self.name().into()),
-            session,
-            origin,
+            session, origin, delivery: hook::delivery(payload),
             ..Caller::at(cwd.components().collect())
         })
     }
@@ -150,7 +149,7 @@ impl Installer for Cursor {
     fn wiring(&self, site: &Site) -> Vec<Wiring> {
         let hooks = self.events().iter().map(|(event, moment)| {
             // Cursor does not promise to start a hook through a shell.
-            let command = format!("{} {}", site.quoted_hook(), self.name());
+            let command = site.hook_call(self);
             let closed = *moment == Moment::BeforeTool;
             let handler = json!({ "command": command, "timeout": TIMEOUT.as_secs(), "failClosed": closed });
             Entry::item(&["hooks", event], handler)

@@ -70,6 +70,7 @@ impl Host for Gemini {
     fn caller(&self, payload: &Fields) -> Result<Caller, PayloadError> {
         let mut caller = hook::caller(self.name(), payload)?;
         caller.traits.notebooks.extend(environment::folder("GEMINI_PLANS_DIR"));
+        caller.traits.settings = hook::moved_settings(self, "GEMINI_CLI_HOME");
         Ok(caller)
     }
 

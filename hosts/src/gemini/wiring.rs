@@ -32,6 +32,10 @@ impl Installer for Gemini {
         vec![Wiring::new(file, hooks.chain(allowed).chain([server]).collect())]
     }
 
+    fn runs_equal_hooks_once(&self) -> bool {
+        true
+    }
+
     fn notes(&self, _: &Site) -> Vec<&'static str> {
         vec!["Gemini CLI runs hooks only in a folder that you trust."]
     }

@@ -52,6 +52,11 @@ pub trait Installer {
         Vec::new()
     }
 
+    /// Whether the same line in the user's and the project's settings is run only once.
+    fn runs_equal_hooks_once(&self) -> bool {
+        false
+    }
+
     /// Whether the host loads phasewall as a plugin.
     fn has_plugin(&self, _site: &Site) -> bool {
         false
@@ -85,23 +90,25 @@ impl Site {
         self.binaries.join(name).to_string_lossy().into_owned()
     }
 
-    pub(crate) fn quoted_hook(&self) -> String {
-        quote(&self.binary(HOOK_BINARY))
+    /// The hook and its arguments. A second one tells the project's hook from the user's.
+    pub(crate) fn hook_call(&self, host: &dyn Host) -> String {
+        let apart = self.project.is_some() && !host.installer().runs_equal_hooks_once();
+        format!("{} {}{}", quote(&self.binary(HOOK_BINARY)), host.name(), if apart { " project" } else { "" })
     }
 
     /// The shell line that runs the hook. It uses builtins alone, so it starts no further process.
     /// Settings outlive their binary when they are mounted into a container.
     pub fn hook_line(&self, host: &dyn Host, moment: Moment) -> String {
-        let (hook, name) = (self.quoted_hook(), host.name());
+        let (hook, call) = (quote(&self.binary(HOOK_BINARY)), self.hook_call(host));
         if moment != Moment::BeforeTool {
-            return format!("test ! -x {hook} || exec {hook} {name}");
+            return format!("test ! -x {hook} || exec {call}");
         }
         let missing = quote(&format!(
             "Blocked: phasewall is wired in, but its hook is missing here. A person can install phasewall on \
-             this machine or container (the .deb, or cargo install --path in its source), then run: {}",
-            self.install_command(host)
+             this machine or container (the .deb, or cargo install --path in its source), then run: phasewall install {}",
+            host.name()
         ));
-        format!("test -x {hook} && exec {hook} {name}; echo {missing} >&2; exit 2")
+        format!("test -x {hook} && exec {call}; echo {missing} >&2; exit 2")
     }
 
     pub(crate) fn mcp_server(&self) -> Map<String, Value> {

@@ -54,6 +54,7 @@ impl Host for Opencode {
     fn caller(&self, payload: &Fields) -> Result<Caller, PayloadError> {
         let mut caller = hook::caller(self.name(), payload)?;
         caller.traits.notebooks.push(caller.cwd.join(".opencode/plans"));
+        caller.traits.settings = hook::moved_settings(self, "OPENCODE_CONFIG_DIR");
         Ok(caller)
     }
 

@@ -44,6 +44,7 @@ impl Host for Pi {
     fn caller(&self, payload: &Fields) -> Result<Caller, PayloadError> {
         let mut caller = hook::caller(self.name(), payload)?;
         caller.traits.can_ask = payload.get("can_ask").unwrap_or(false);
+        caller.traits.settings = hook::moved_settings(self, "PI_CODING_AGENT_DIR");
         Ok(caller)
     }
 

@@ -102,6 +102,15 @@ pub struct Caller {
     /// The run that the caller is pinned to, from [`RUN_VARIABLE`].
     pub run: Option<RunId>,
     pub traits: Traits,
+    pub delivery: Option<Delivery>,
+}
+
+/// Tells a second report of one call, by a hook that is installed twice, from a second call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub call_id: String,
+    /// Differs between the user's hook, the project's and the plugin's.
+    pub wiring: String,
 }
 
 /// Set by `phasewall run` and `phasewall exec` for everything that they start.
