@@ -33,7 +33,9 @@ pub fn learn(places: &mut Places, host_settings: &[PathBuf]) {
     for path in host_settings {
         if !places.host_settings.contains(path) && places.host_settings.len() < MAX_KNOWN {
             places.host_settings.push(path.clone());
-            places.host_settings.extend(both_names(vec![path.clone()]).into_iter().filter(|name| name != path));
+            places
+                .host_settings
+                .extend(both_names(vec![path.clone()]).into_iter().filter(|name| name != path));
         }
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use phasewall_protocol::{AgentEvent, Caller, Delivery};
 use serde_json::{Value, json};
 
-use crate::{Host, environment};
 use crate::payload::{Fields, PayloadError};
+use crate::{Host, environment};
 
 /// How long a host is told to wait for the hook, which gives up sooner by itself.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -64,7 +64,8 @@ pub(crate) fn caller(host: &str, payload: &Fields) -> Result<Caller, PayloadErro
 }
 
 pub(crate) fn delivery(payload: &Fields) -> Option<Delivery> {
-    let wiring = environment::variable("CLAUDE_PLUGIN_ROOT").unwrap_or_else(|| env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect());
+    let wiring = environment::variable("CLAUDE_PLUGIN_ROOT")
+        .unwrap_or_else(|| env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect());
     Some(Delivery { call_id: payload.text("tool_use_id")?, wiring })
 }
 

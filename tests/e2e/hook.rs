@@ -42,7 +42,8 @@ fn raw(world: &World, arguments: &[&str], input: &str) -> Ran {
 #[test]
 fn input_that_cannot_be_judged_is_denied_with_the_repair() {
     let world = World::new();
-    let read = world.payload("PreToolUse", json!({ "tool_name": "Read", "tool_input": { "file_path": "a" } }));
+    let read =
+        world.payload("PreToolUse", json!({ "tool_name": "Read", "tool_input": { "file_path": "a" } }));
     assert_eq!(raw(&world, &["claude"], &read).verdict(), "pass");
     raw(&world, &[], &read).exits(2).says("usage");
     raw(&world, &["nobody"], &read).exits(2).says("codex");
@@ -67,7 +68,8 @@ fn input_that_cannot_be_judged_is_denied_with_the_repair() {
 fn a_denial_that_cannot_be_printed_still_denies() {
     let world = planning();
     let call = json!({ "tool_name": "Write", "tool_input": { "file_path": "a", "content": "" } });
-    let input = File::open(world.write(world.home.join("input"), &world.payload("PreToolUse", call))).unwrap();
+    let input =
+        File::open(world.write(world.home.join("input"), &world.payload("PreToolUse", call))).unwrap();
     let (reader, closed) = std::io::pipe().unwrap();
     drop(reader);
     let ran = world.command("phasewall-hook").arg("claude").stdin(input).stdout(closed).output().unwrap();
@@ -91,7 +93,8 @@ fn the_agent_is_briefed_at_the_start_on_each_prompt_and_after_a_transition() {
         let told = world.hook(event, fields).ok().says("Find the cause.").says("phasewall transition READY");
         assert_eq!(told.says("without waiting").json()["hookSpecificOutput"]["hookEventName"], event);
     }
-    let done = || world.hook("PostToolUse", json!({ "tool_name": "Bash", "tool_response": { "stdout": "" } }));
+    let done =
+        || world.hook("PostToolUse", json!({ "tool_name": "Bash", "tool_response": { "stdout": "" } }));
     assert_eq!(done().stdout, "");
     world.phasewall(&["transition", "READY"]).ok();
     done().says("phase 'editing'");
@@ -113,7 +116,8 @@ fn only_a_persons_prompt_ends_a_finished_run() {
 #[test]
 fn edit_tools_are_judged_by_path_and_size() {
     let world = editing();
-    let edit = |old: &str, new: &str| json!({ "file_path": "src/main.rs", "old_string": old, "new_string": new });
+    let edit =
+        |old: &str, new: &str| json!({ "file_path": "src/main.rs", "old_string": old, "new_string": new });
     fs::create_dir_all(world.project.join("src/deep/er")).unwrap();
     symlink("src/deep/er", world.project.join("link")).unwrap();
     for (tool, input, verdict) in [
@@ -123,7 +127,11 @@ fn edit_tools_are_judged_by_path_and_size() {
         ("Write", json!({ "file_path": "link/../a.rs", "content": "" }), "deny"),
         ("Edit", edit("1\n2\n3\n4\n5", "1\n2"), "pass"),
         ("Edit", edit("1\n2\n3\n4\n5", "1"), "deny"),
-        ("MultiEdit", json!({ "file_path": "src/a", "edits": [edit("a", "1\n2"), edit("b", "1\n2")] }), "deny"),
+        (
+            "MultiEdit",
+            json!({ "file_path": "src/a", "edits": [edit("a", "1\n2"), edit("b", "1\n2")] }),
+            "deny",
+        ),
         ("NotebookEdit", json!({ "notebook_path": "n.ipynb", "new_source": "x" }), "deny"),
     ] {
         assert_eq!(world.call(tool, input.clone()).verdict(), verdict, "{tool} {input}");
@@ -160,7 +168,8 @@ fn every_kind_of_tool_is_held_to_a_read_only_phase() {
 fn an_ask_is_a_denial_where_nobody_is_asked() {
     let world = planning();
     let read = |mode| {
-        let call = json!({ "tool_name": "Read", "tool_input": { "file_path": ".env" }, "permission_mode": mode });
+        let call =
+            json!({ "tool_name": "Read", "tool_input": { "file_path": ".env" }, "permission_mode": mode });
         world.hook("PreToolUse", call).verdict()
     };
     assert_eq!([read("default"), read("bypassPermissions"), read("dontAsk")], ["ask", "deny", "deny"]);
@@ -170,7 +179,8 @@ fn an_ask_is_a_denial_where_nobody_is_asked() {
 fn the_shell_lines_of_a_skill_are_judged_wherever_it_is_installed() {
     let world = planning();
     let users = |path: &str| world.home.join(".claude").join(path);
-    let skill = |name: &str, args: &str| world.call("Skill", json!({ "skill": name, "args": args })).verdict();
+    let skill =
+        |name: &str, args: &str| world.call("Skill", json!({ "skill": name, "args": args })).verdict();
     for (name, file) in [
         ("a", world.project.join(".claude/skills/a/SKILL.md")),
         ("b", users("commands/b.md")),
@@ -225,7 +235,8 @@ fn a_hook_that_is_installed_twice_counts_a_call_once() {
     let payload = world.payload("PreToolUse", call);
     let logged = || world.phasewall(&["log", "--json", "--kind", "call"]).ok().stdout.lines().count();
     raw(&world, &["claude"], &payload).ok();
-    Ran::of(world.command("phasewall-hook").arg("claude").env("CLAUDE_PLUGIN_ROOT", "/plugin"), &payload).ok();
+    Ran::of(world.command("phasewall-hook").arg("claude").env("CLAUDE_PLUGIN_ROOT", "/plugin"), &payload)
+        .ok();
     assert_eq!(logged(), 1);
     raw(&world, &["claude"], &payload).ok();
     raw(&world, &["claude"], &payload).ok();

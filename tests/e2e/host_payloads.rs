@@ -180,7 +180,11 @@ fn cursor_is_answered_in_its_own_terms_even_by_claudes_hook() {
             ("beforeMCPExecution", json!({ "tool_name": "query", "tool_input": "{}", "url": "u" })),
             ("beforeReadFile", json!({ "file_path": world.project.join(".env"), "content": "" })),
         ] {
-            assert_eq!(send(&world, host, &cursor(&world, event, fields)).json()["permission"], "deny", "{event}");
+            assert_eq!(
+                send(&world, host, &cursor(&world, event, fields)).json()["permission"],
+                "deny",
+                "{event}"
+            );
         }
     }
     let answer = |event, fields| send(&world, "cursor", &cursor(&world, event, fields));

@@ -33,7 +33,9 @@ fn install_is_idempotent_and_uninstall_leaves_no_trace() {
     for flags in [&[][..], &["--project"]] {
         let world = World::bare();
         let before = tree(&world.home);
-        for_all(&world, "install", &[flags, &["--dry-run"]].concat()).says("would create").says("phasewall-hook");
+        for_all(&world, "install", &[flags, &["--dry-run"]].concat())
+            .says("would create")
+            .says("phasewall-hook");
         assert_eq!(tree(&world.home), before);
         for_all(&world, "install", flags).says("trusted");
         let wired = tree(&world.home);
@@ -64,7 +66,8 @@ fn settings_come_back_byte_for_byte() {
     ];
     for (json, toml) in json.iter().zip(toml) {
         let world = World::bare();
-        let files = [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json", ".cursor/hooks.json"];
+        let files =
+            [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json", ".cursor/hooks.json"];
         files.iter().for_each(|file| drop(world.write(world.home.join(file), json)));
         world.write(world.home.join(".codex/config.toml"), toml);
         let before = tree(&world.home);
@@ -100,7 +103,8 @@ fn codex_still_trusts_the_hooks_that_move_up_when_ours_go() {
     let mut all = read_json(&hooks);
     all["hooks"]["Stop"].as_array_mut().unwrap().push(json!({ "hooks": [{ "command": "theirs" }] }));
     world.write(&hooks, &all.to_string());
-    let trust = |group| format!("[hooks.state.\"{}:stop:{group}:0\"]\ntrusted_hash = \"theirs\"\n", hooks.display());
+    let trust =
+        |group| format!("[hooks.state.\"{}:stop:{group}:0\"]\ntrusted_hash = \"theirs\"\n", hooks.display());
     world.write(&config, &(fs::read_to_string(&config).unwrap() + &trust(1)));
     world.phasewall(&["uninstall", "codex"]).ok();
     assert_eq!(fs::read_to_string(&config).unwrap().trim(), trust(0).trim());
@@ -172,7 +176,12 @@ fn a_moved_binary_denies_with_the_way_to_install_and_install_mends_it() {
     let world = World::new();
     let elsewhere = world.home.join("it's a $folder");
     fs::create_dir(&elsewhere).unwrap();
-    world.sh(&format!("cd '{}' && cp phasewall phasewall-hook phasewall-sh phasewalld ~/it*", binaries().display())).ok();
+    world
+        .sh(&format!(
+            "cd '{}' && cp phasewall phasewall-hook phasewall-sh phasewalld ~/it*",
+            binaries().display()
+        ))
+        .ok();
     Ran::of(world.command(elsewhere.join("phasewall")).args(["install", "claude", "codex"]), "").ok();
     let hooks = || read_json(&world.home.join(".claude/settings.json"))["hooks"].take();
     let fire = |event: &str| {

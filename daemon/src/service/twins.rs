@@ -35,7 +35,8 @@ impl<Answer> Default for Twins<Answer> {
 impl<Answer> Twins<Answer> {
     /// The answer that another installation got for the same call.
     pub fn take(&mut self, report: &Report) -> Option<Answer> {
-        let twin = self.0.iter().rposition(|(other, _)| other.call == report.call && other.wiring != report.wiring);
+        let twin =
+            self.0.iter().rposition(|(other, _)| other.call == report.call && other.wiring != report.wiring);
         self.0.remove(twin?).map(|(_, answer)| answer)
     }
 

@@ -106,7 +106,9 @@ impl Host for Cursor {
         let session = payload.text("conversation_id").or_else(|| payload.text("session_id"));
         Ok(Caller {
             host: Some(self.name().into()),
-            session, origin, delivery: hook::delivery(payload),
+            session,
+            origin,
+            delivery: hook::delivery(payload),
             ..Caller::at(cwd.components().collect())
         })
     }

@@ -11,6 +11,7 @@ use super::receipt::{Receipt, hash, unwired, wired};
 use super::{Site, Wiring};
 use crate::Host;
 
+const PRIVATE: u32 = 0o600;
 const RECEIPTS: &str = "installed";
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +28,8 @@ pub struct Change {
     pub before: Option<String>,
     /// `None` removes the file.
     pub after: Option<String>,
+    /// For a new file: the user's own settings are private, and a project's are not.
+    mode: u32,
     receipt_file: PathBuf,
     receipt: Receipt,
 }
@@ -64,7 +67,9 @@ impl Plan {
             .map_err(unreadable)?;
             let above = [&wiring.file, &receipt_file].into_iter().flat_map(|file| file.ancestors().skip(1));
             receipt.folders_made.extend(above.filter(|folder| !folder.exists()).map(Path::to_owned));
-            Ok(Change { file: wiring.file.clone(), before, after, receipt_file, receipt })
+            let shared = site.project.as_ref().is_some_and(|project| wiring.file.starts_with(project));
+            let mode = if shared { 0o666 } else { PRIVATE };
+            Ok(Change { file: wiring.file.clone(), before, after, mode, receipt_file, receipt })
         };
         let changes = host.installer().wiring(site).into_iter().map(change).collect::<Result<_, _>>()?;
         Ok(Self { changes, installs })
@@ -80,7 +85,7 @@ impl Plan {
         for (done, change) in self.changes().enumerate() {
             if let Err(cause) = self.make(change) {
                 for earlier in self.changes().take(done) {
-                    _ = replace(&earlier.file, earlier.before.as_deref());
+                    _ = replace(&earlier.file, earlier.before.as_deref(), earlier.mode);
                 }
                 return Err(InstallError::Unwritable { file: change.file.clone(), cause });
             }
@@ -99,25 +104,26 @@ impl Plan {
     fn make(&self, change: &Change) -> io::Result<()> {
         if self.installs {
             change.receipt_file.ancestors().nth(2).map_or(Ok(()), Folders::make_private)?;
-            replace(&change.receipt_file, Some(&serde_json::to_string(&change.receipt)?))?;
+            replace(&change.receipt_file, Some(&serde_json::to_string(&change.receipt)?), PRIVATE)?;
         }
-        replace(&change.file, change.after.as_deref())
+        replace(&change.file, change.after.as_deref(), change.mode)
     }
 }
 
 /// Swaps a file's text in one step. A symlink stays one, and the mode and owner are kept.
-fn replace(file: &Path, text: Option<&str>) -> io::Result<()> {
+fn replace(file: &Path, text: Option<&str>, mode_if_new: u32) -> io::Result<()> {
     let target = behind_links(file);
     let Some(text) = text else { return fs::remove_file(target) };
     let folder = target.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    let mut new = tempfile::NamedTempFile::new_in(folder)?;
-    new.write_all(text.as_bytes())?;
+    let mut new =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode_if_new)).tempfile_in(folder)?;
     if let Ok(old) = fs::metadata(&target) {
         // Only root may give a file away, and nobody else needs to.
         _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
         new.as_file().set_permissions(Permissions::from_mode(old.mode()))?;
     }
+    new.write_all(text.as_bytes())?;
     new.as_file().sync_all()?;
     new.persist(target)?;
     Ok(())

@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 
 use super::document::{self, BYTE_ORDER_MARK, Document};
 use super::{Content, Entry, HOOK_BINARY, Wiring};
-use crate::MCP_SERVER;
 
 /// What a file held before phasewall, as far as taking our entries out would not bring it back.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -88,14 +87,18 @@ pub(super) fn unwired(
     if let Some((_, original)) = layout.as_ref().filter(|(left, _)| *left == hash(text)) {
         return Ok(Some(original.clone()));
     }
-    // With no receipt, a value that does not name us may well be the person's own.
+    // With no receipt, a permission or a switch may well be the person's own.
     let surely_ours = |entry: &&Entry| {
         receipt.is_some()
-            || entry.value.to_string().contains(MCP_SERVER)
-            || entry.value.as_str().is_some_and(|text| text.starts_with("sha256:"))
+            || text.contains(HOOK_BINARY)
+            || (!entry.in_list && !entry.value.is_boolean() && !is_preamble(entry))
     };
     let after = edited(wiring, text, |document| {
-        for entry in entries.iter().chain(written).filter(surely_ours) {
+        for entry in entries.iter().chain(written).filter(surely_ours).rev() {
+            let members = document.get(&[]).and_then(|all| Some(all.as_object()?.len()));
+            if is_preamble(entry) && members > Some(1) {
+                continue;
+            }
             match displaced.iter().find(|old| old.path == entry.path && (!old.in_list || *old == entry)) {
                 Some(old) if document::holds(document, entry) => document::add(document, old)?,
                 Some(_) => {}
@@ -106,6 +109,11 @@ pub(super) fn unwired(
     })?;
     let bare = after.chars().all(|c| c.is_whitespace() || "{}".contains(c));
     Ok((*file_existed || !bare || after == text).then_some(after))
+}
+
+/// A key such as `version`, which the file needs for as long as it holds anything else.
+fn is_preamble(entry: &Entry) -> bool {
+    !entry.in_list && entry.path.len() == 1
 }
 
 fn shift(document: &mut dyn Document, wiring: &Wiring) -> Result<(), String> {
