@@ -134,7 +134,8 @@ impl Host for Claude {
         caller.traits = Traits {
             can_ask: !matches!(mode.as_deref(), Some("bypassPermissions" | "dontAsk")),
             // Only a call that may run a command is worth the look at the disk.
-            confinable: ["Bash", "Monitor", "Skill", "SlashCommand"].contains(&&*payload.text("tool_name").unwrap_or_default())
+            confinable: ["Bash", "Monitor", "Skill", "SlashCommand"]
+                .contains(&&*payload.text("tool_name").unwrap_or_default())
                 && shell::is_in_force(),
             sandboxed: config.as_ref().is_some_and(|config| settings::sandboxes_shell(config, project)),
             notebooks: config.map(|config| notebooks(&config, payload)).unwrap_or_default(),

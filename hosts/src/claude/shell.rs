@@ -5,17 +5,18 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use phasewall_parsers::split_words;
-use phasewall_protocol::Folders;
 
+use super::settings;
 use crate::environment;
+use crate::install::{self, Content, Entry, Site, Wiring};
 
 pub const VARIABLE: &str = "CLAUDE_CODE_SHELL";
 
+const SETTING: [&str; 2] = ["env", VARIABLE];
+const WRAPPER: &str = "phasewall-sh";
 /// In the state folder. Claude Code takes the dialect from the name of the link in it.
 const FOLDER: &str = "claude-shell";
 /// Beside that link: the shell that Claude Code would have used.
@@ -30,37 +31,62 @@ pub enum Request {
     Command(String),
 }
 
-/// Makes the link that [`VARIABLE`] should name, which stands in for `real`.
-pub fn make_link(folders: &Folders, wrapper: &Path, real: &Path) -> io::Result<PathBuf> {
-    let link = link(folders, real);
-    Folders::make_private(&folders.state)?;
-    fs::create_dir_all(folders.state.join(FOLDER))?;
-    for (name, target) in [(link.with_file_name(REAL), real), (link.clone(), wrapper)] {
-        // A session may be using the old one.
-        let draft = name.with_extension(std::process::id().to_string());
-        symlink(target, &draft).and_then(|()| fs::rename(&draft, &name))?;
+/// Adds the links, and names the one to the wrapper in `personal` or else in the first of `wirings`.
+pub(super) fn wire(site: &Site, personal: Option<PathBuf>, wirings: &mut Vec<Wiring>) {
+    let scope =
+        site.project.as_ref().map_or("user".into(), |project| install::hash(&project.to_string_lossy()));
+    let (links, setting) = links(site, &scope);
+    let entry = Entry::member(&SETTING, setting);
+    match (personal, wirings.first_mut().map(|wiring| &mut wiring.content)) {
+        (Some(file), _) => wirings.push(Wiring::new(file, vec![entry])),
+        (None, Some(Content::Entries(entries))) => entries.push(entry),
+        (None, _) => {}
     }
-    Ok(link)
+    wirings.extend(links.map(|(link, target)| Wiring::link(link, &target)));
 }
 
-pub fn link(folders: &Folders, real: &Path) -> PathBuf {
-    let is_zsh = real.file_name().is_some_and(|name| name.to_string_lossy().contains("zsh"));
-    folders.state.join(FOLDER).join(if is_zsh { "zsh" } else { "bash" })
+/// Each link with its target, and the value for [`VARIABLE`]. `scope` keeps installations apart.
+pub fn links(site: &Site, scope: &str) -> ([(PathBuf, PathBuf); 2], String) {
+    let folder = site.state.join("shells").join(scope).join(FOLDER);
+    let files =
+        settings::files(&super::config_folder(&site.home), site.project.as_ref().unwrap_or(&site.home));
+    let chosen =
+        files.iter().find_map(|file| Some(PathBuf::from(install::setting(file, &SETTING)?.as_str()?)));
+    let inherited = [VARIABLE, "SHELL"].into_iter().filter_map(environment::folder);
+    let real = (chosen.into_iter().chain([folder.join(REAL)]).chain(inherited))
+        .filter_map(|shell| {
+            if is_ours(&shell) { fs::read_link(shell.with_file_name(REAL)).ok() } else { Some(shell) }
+        })
+        .find(|shell| dialect(shell).is_some() && shell.is_file())
+        .or_else(|| install::on_path("bash"))
+        .unwrap_or("/bin/bash".into());
+    let link = folder.join(dialect(&real).unwrap_or("bash"));
+    let setting = link.to_string_lossy().into_owned();
+    ([(link, site.binaries.join(WRAPPER)), (folder.join(REAL), real)], setting)
+}
+
+/// Claude Code uses no shell but these two, and tells them apart by the whole path.
+fn dialect(shell: &Path) -> Option<&'static str> {
+    ["zsh", "bash"].into_iter().find(|name| shell.to_string_lossy().contains(name))
+}
+
+fn is_ours(link: &Path) -> bool {
+    link.parent().is_some_and(|folder| folder.ends_with(FOLDER))
 }
 
 /// The user's own shell, if `program` is such a link.
 pub fn real_shell(program: &Path) -> Option<PathBuf> {
-    let folder = program.parent().filter(|folder| folder.ends_with(FOLDER))?;
-    let recorded = fs::read_link(folder.join(REAL)).ok().filter(|shell| shell.is_file());
+    let program = Some(program).filter(|program| is_ours(program))?;
+    let recorded = fs::read_link(program.with_file_name(REAL)).ok().filter(|shell| shell.is_file());
     recorded.or_else(|| program.file_name().map(PathBuf::from))
 }
 
 /// Whether the client that calls this hook uses the link. It falls back in silence if that is broken.
 pub(super) fn is_in_force() -> bool {
     environment::folder(VARIABLE).is_some_and(|link| {
-        link.parent().is_some_and(|folder| folder.ends_with(FOLDER))
+        is_ours(&link)
             && link.is_file()
-            && fs::read_link(&link).is_ok_and(|wrapper| wrapper.ends_with("phasewall-sh"))
+            && fs::read_link(&link).is_ok_and(|wrapper| wrapper.ends_with(WRAPPER))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Claude, config_folder, settings};
+use super::{Claude, config_folder, settings, shell};
 use crate::install::{self, AGENT_COMMANDS, AGENT_TOOLS, Entry, Fault, Installer, Site, Wiring};
 use crate::{MCP_SERVER, environment};
 
@@ -25,10 +25,17 @@ impl Installer for Claude {
                 environment::folder("CLAUDE_CONFIG_DIR").unwrap_or(site.home.clone()).join(".claude.json")
             }
         };
-        vec![
-            Wiring::new(site.folder(".claude", config_folder(&site.home)).join("settings.json"), entries),
+        let folder = site.folder(".claude", config_folder(&site.home));
+        // The shell's path is one person's, so a project's shared settings are no place for it.
+        let personal = site.project.as_ref().map(|_| folder.join("settings.local.json"));
+        let mut wirings = vec![
+            Wiring::new(folder.join("settings.json"), entries),
             Wiring::new(servers, vec![Entry::member(&["mcpServers", MCP_SERVER], site.mcp_server())]),
-        ]
+        ];
+        if cfg!(target_os = "linux") {
+            shell::wire(site, personal, &mut wirings);
+        }
+        wirings
     }
 
     fn runs_equal_hooks_once(&self) -> bool {

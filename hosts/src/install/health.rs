@@ -55,6 +55,7 @@ fn wired_line(wiring: &Wiring, event: &str) -> Option<String> {
             .iter()
             .find_map(hook_command)
             .map(Into::into),
+        Content::Link(_) => None,
         Content::Whole(_) => {
             let script = fs::read_to_string(&wiring.file).ok()?;
             let setup = script.lines().find_map(|line| line.strip_prefix(bridge::SETUP_LINE))?;

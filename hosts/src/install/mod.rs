@@ -18,6 +18,7 @@ use serde_json::{Map, Value, json};
 pub use document::setting;
 pub use health::{Health, examine};
 pub use plan::{Change, InstallError, Plan};
+pub(crate) use receipt::hash;
 
 use crate::Host;
 use crate::hook::{Moment, TIMEOUT};
@@ -148,11 +149,17 @@ pub enum Content {
     Entries(Vec<Entry>),
     /// A file that is phasewall's alone.
     Whole(String),
+    /// A symlink of phasewall's to this path, which stands for its text.
+    Link(String),
 }
 
 impl Wiring {
     pub(crate) fn new(file: PathBuf, entries: Vec<Entry>) -> Self {
         Self { file, content: Content::Entries(entries), shifts: Vec::new() }
+    }
+
+    pub(crate) fn link(file: PathBuf, target: &Path) -> Self {
+        Self { file, content: Content::Link(target.to_string_lossy().into()), shifts: Vec::new() }
     }
 
     pub(crate) fn whole(file: PathBuf, text: String) -> Self {

@@ -2,13 +2,13 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::{Path, PathBuf};
 
 use phasewall_protocol::Folders;
 
 use super::receipt::{Receipt, hash, unwired, wired};
-use super::{Site, Wiring};
+use super::{Content, Site, Wiring};
 use crate::Host;
 
 const PRIVATE: u32 = 0o600;
@@ -30,6 +30,7 @@ pub struct Change {
     pub after: Option<String>,
     /// For a new file: the user's own settings are private, and a project's are not.
     mode: u32,
+    is_link: bool,
     receipt_file: PathBuf,
     receipt: Receipt,
 }
@@ -52,7 +53,12 @@ impl Plan {
     fn new(host: &dyn Host, site: &Site, installs: bool) -> Result<Self, InstallError> {
         let change = |wiring: Wiring| {
             let unreadable = |cause| InstallError::Unreadable { file: wiring.file.clone(), cause };
-            let before = match fs::read_to_string(&wiring.file) {
+            let is_link = matches!(wiring.content, Content::Link(_));
+            let text = match is_link {
+                true => fs::read_link(&wiring.file).map(|target| target.to_string_lossy().into()),
+                false => fs::read_to_string(&wiring.file),
+            };
+            let before = match text {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => None,
                 read => Some(read.map_err(|error| unreadable(error.to_string()))?),
             };
@@ -69,7 +75,7 @@ impl Plan {
             receipt.folders_made.extend(above.filter(|folder| !folder.exists()).map(Path::to_owned));
             let shared = site.project.as_ref().is_some_and(|project| wiring.file.starts_with(project));
             let mode = if shared { 0o666 } else { PRIVATE };
-            Ok(Change { file: wiring.file.clone(), before, after, mode, receipt_file, receipt })
+            Ok(Change { file: wiring.file.clone(), before, after, mode, is_link, receipt_file, receipt })
         };
         let changes = host.installer().wiring(site).into_iter().map(change).collect::<Result<_, _>>()?;
         Ok(Self { changes, installs })
@@ -85,7 +91,7 @@ impl Plan {
         for (done, change) in self.changes().enumerate() {
             if let Err(cause) = self.make(change) {
                 for earlier in self.changes().take(done) {
-                    _ = replace(&earlier.file, earlier.before.as_deref(), earlier.mode);
+                    _ = earlier.put(earlier.before.as_deref());
                 }
                 return Err(InstallError::Unwritable { file: change.file.clone(), cause });
             }
@@ -106,7 +112,22 @@ impl Plan {
             change.receipt_file.ancestors().nth(2).map_or(Ok(()), Folders::make_private)?;
             replace(&change.receipt_file, Some(&serde_json::to_string(&change.receipt)?), PRIVATE)?;
         }
-        replace(&change.file, change.after.as_deref(), change.mode)
+        change.put(change.after.as_deref())
+    }
+}
+
+impl Change {
+    fn put(&self, text: Option<&str>) -> io::Result<()> {
+        match text {
+            _ if !self.is_link => replace(&self.file, text, self.mode),
+            None => fs::remove_file(&self.file),
+            Some(target) => {
+                let folder = self.file.parent().unwrap_or(&self.file);
+                fs::create_dir_all(folder)?;
+                let link = tempfile::Builder::new().make_in(folder, |draft| symlink(target, draft))?;
+                Ok(link.persist(&self.file)?)
+            }
+        }
     }
 }
 

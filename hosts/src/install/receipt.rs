@@ -22,7 +22,7 @@ pub(super) struct Receipt {
     layout: Option<(String, String)>,
 }
 
-pub(super) fn hash(text: &str) -> String {
+pub(crate) fn hash(text: &str) -> String {
     format!("{:x}", Sha256::digest(text))
 }
 
@@ -38,7 +38,7 @@ pub(super) fn wired(
         Content::Whole(_) if text.is_some_and(|text| !text.contains(HOOK_BINARY)) => {
             return Err("it is in the way, and phasewall did not write it".into());
         }
-        Content::Whole(ours) => {
+        Content::Whole(ours) | Content::Link(ours) => {
             return Ok((Some(ours.clone()), Receipt { folders_made, ..Receipt::default() }));
         }
         Content::Entries(entries) => entries,
@@ -80,7 +80,8 @@ pub(super) fn unwired(
 ) -> Result<Option<String>, String> {
     let Some(text) = text else { return Ok(None) };
     let Content::Entries(entries) = &wiring.content else {
-        return Ok((!text.contains(HOOK_BINARY)).then(|| text.to_owned()));
+        let is_ours = matches!(wiring.content, Content::Link(_)) || text.contains(HOOK_BINARY);
+        return Ok((!is_ours).then(|| text.to_owned()));
     };
     let none = Receipt::default();
     let Receipt { written, displaced, empty, file_existed, layout, .. } = receipt.unwrap_or(&none);

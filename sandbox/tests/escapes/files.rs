@@ -135,7 +135,12 @@ fn exchange(one: &CStr, other: &CStr) -> io::Result<()> {
 }
 
 fn control(request: u64) -> io::Result<()> {
-    ok(unsafe { syscall(libc::SYS_ioctl, File::open(NOTES)?.as_raw_fd(), request, [0u64; 16].as_ptr()) })
+    const GET_FLAGS: u64 = 0x8008_6601;
+    let (file, mut argument) = (File::open(NOTES)?, [0u64; 16]);
+    if request == 0x4008_6602 {
+        unsafe { syscall(libc::SYS_ioctl, file.as_raw_fd(), GET_FLAGS, argument.as_mut_ptr()) };
+    }
+    ok(unsafe { syscall(libc::SYS_ioctl, file.as_raw_fd(), request, argument.as_ptr()) })
 }
 
 fn set_attributes() -> io::Result<()> {

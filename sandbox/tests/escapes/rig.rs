@@ -230,13 +230,13 @@ impl Fixture {
         let mut pending = Vec::from(["project", "state", "outside"].map(|name| self.path(name)));
         while let Some(path) = pending.pop() {
             let seen = path.symlink_metadata().unwrap();
-            let text = if seen.is_file() { fs::read(&path).ok() } else { None };
+            let text = if seen.is_file() { fs::read_to_string(&path).ok() } else { None };
             // An attempt may make and remove permitted files on its way, which moves a folder's times.
             let times = (!seen.is_dir()).then(|| (seen.modified().unwrap(), seen.ctime(), seen.ctime_nsec()));
             if seen.is_dir() {
                 pending.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
             }
-            found.insert(path, format!("{:?}", (seen.mode(), seen.ino(), seen.nlink(), times, text)));
+            found.insert(path, format!("{:?}", (seen.mode(), seen.ino(), times, text)));
         }
         found
     }

@@ -218,9 +218,9 @@ fn resolve(path: &Path, is_open: impl Fn(&Path) -> bool) -> Option<PathBuf> {
 fn plain(path: &Path) -> PathBuf {
     path.iter().fold(PathBuf::new(), |mut plain, name| {
         if name == ".." {
-            drop(plain.pop())
+            plain.pop();
         } else {
-            plain.push(name)
+            plain.push(name);
         }
         plain
     })

@@ -162,6 +162,10 @@ impl Caller {
             let inode = Inode::new(pinned)?;
             if inode.kind() == FileType::Symlink && (follow || entry.slash) {
                 let mut target = rustix::fs::readlinkat(&inode.fd, "", Vec::new())?.into_bytes();
+                // A pipe behind another process's descriptor has no path, so only the kernel can follow.
+                if entry.path.starts_with("/proc") && target.ends_with(b"]") {
+                    return Err(Errno::LOOP);
+                }
                 target.extend(entry.slash.then_some(b'/'));
                 route = self.through_proc(Route { start: Some(entry.folder), path: target })?;
             } else if entry.slash && inode.kind() != FileType::Directory {
