@@ -45,12 +45,17 @@ pub fn expand_glob(glob: &str) -> Vec<String> {
 
 /// Whether a path, relative to the project, is a test or a test runner's settings.
 pub fn is_test_material(path: &Path) -> bool {
-    static MATERIAL: LazyLock<Option<Gitignore>> = LazyLock::new(|| {
-        let mut globs = GitignoreBuilder::new("");
-        for glob in PATH_CLASSES.into_iter().flat_map(expand_glob) {
-            globs.add_line(None, &glob).ok()?;
-        }
-        globs.build().ok()
-    });
-    MATERIAL.as_ref().is_none_or(|globs| globs.matched(path, false).is_ignore())
+    static SETTINGS: LazyLock<Gitignore> = LazyLock::new(|| matcher("@test-settings"));
+    is_test(path) || SETTINGS.matched(path, false).is_ignore()
+}
+
+pub fn is_test(path: &Path) -> bool {
+    static TESTS: LazyLock<Gitignore> = LazyLock::new(|| matcher("@tests"));
+    TESTS.matched(path, false).is_ignore()
+}
+
+fn matcher(class: &str) -> Gitignore {
+    let mut globs = GitignoreBuilder::new("");
+    let added = expand_glob(class).iter().try_for_each(|glob| globs.add_line(None, glob).map(drop));
+    added.and_then(|()| globs.build()).unwrap_or_else(|_| Gitignore::empty())
 }

@@ -1,30 +1,59 @@
 //! `@test`, `@lint` and `@build`: the project's usual commands.
+//!
+//! `detect` finds them from the project's files, `runners` lists the forms of each that are understood,
+//! `forms` holds a command against those, and `pin` records what stands behind a check.
 
+mod detect;
+mod folder;
+mod forms;
 mod material;
+mod pin;
+mod runners;
+mod script;
+mod tasks;
 
 pub use material::{PATH_CLASSES, expand_glob, is_test_material};
+pub use pin::{Pin, PinnedPart};
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use phasewall_parsers::Command;
+use phasewall_parsers::{Command, Word};
 use serde::{Deserialize, Serialize};
 
+use self::folder::Folder;
+use self::forms::Setting;
+use self::runners::RUNNERS;
 use crate::Facts;
 
 pub const CLASSES: [&str; 3] = ["@test", "@lint", "@build"];
 
 /// What each class stands for in one project. A run stores this when it starts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Classes {
     /// Shell lines by the class's name without the `@`. A `run` guard runs the first.
     lines: BTreeMap<String, Vec<String>>,
+    /// The tools whose other forms belong to each class too.
+    tools: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Classes {
-    /// Finds the commands from the project's files. `chosen` lines, by class, come first.
-    pub fn detect(_project: &Path, chosen: &BTreeMap<String, String>, _facts: &dyn Facts) -> Self {
-        Self { lines: chosen.iter().map(|(class, line)| (class.clone(), vec![line.clone()])).collect() }
+    /// Finds the commands from the project's files. A `chosen` line takes the place of its class's.
+    pub fn detect(project: &Path, chosen: &BTreeMap<String, String>, facts: &dyn Facts) -> Self {
+        let top = Folder::new(project, facts);
+        let mut classes = detect::classes(&top);
+        for (class, line) in chosen {
+            classes.lines.insert(class.clone(), vec![line.clone()]);
+            classes.tools.remove(class);
+        }
+        // `make test` that calls pytest makes `pytest -k one` a test command too.
+        for (class, lines) in &classes.lines {
+            let behind = lines.iter().flat_map(|line| pin::commands_behind(line, &top));
+            let tools = behind.flat_map(|words| forms::tools_of(class, &words));
+            classes.tools.entry(class.clone()).or_default().extend(tools.map(String::from));
+        }
+        classes
     }
 
     /// The line that a `run` guard runs for this class.
@@ -33,35 +62,26 @@ impl Classes {
     }
 
     /// Whether `command` is a form of the class, with known flags and paths inside `project`.
-    pub fn covers(&self, _class: &str, _command: &Command, _project: &Path, _facts: &dyn Facts) -> bool {
-        false
+    pub fn covers(&self, class: &str, command: &Command, project: &Path, facts: &dyn Facts) -> bool {
+        let Some(tools) = self.tools.get(class).filter(|_| !command.words.is_empty()) else { return false };
+        let Some(setting) = Setting::new(command, project, facts) else { return false };
+        let mut runners =
+            RUNNERS.iter().filter(|runner| runner.class == class && tools.contains(runner.tool));
+        let mut own = self.lines.get(class).into_iter().flatten().flat_map(|line| script::commands(line));
+        runners.any(|runner| setting.is_form_of(runner, &command.words, 0))
+            || own.any(|words| extends(class, script::unwrapped(&words), &command.words, &setting))
     }
 }
 
-/// A check's line, with the scripts and targets behind it as they were when the run started.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pin {
-    pub line: String,
-    pub parts: Vec<PinnedPart>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PinnedPart {
-    /// As a person would name it: "scripts.test in package.json".
-    pub name: String,
-    pub digest: String,
-}
-
-impl Pin {
-    pub fn new(line: &str, _project: &Path, _facts: &dyn Facts) -> Self {
-        Self { line: line.to_owned(), parts: Vec::new() }
-    }
-
-    /// The names of the parts that are no longer as they were pinned.
-    pub fn changed(&self, project: &Path, facts: &dyn Facts) -> Vec<String> {
-        let now = Self::new(&self.line, project, facts).parts;
-        let gone = self.parts.iter().filter(|part| !now.contains(part));
-        let new = now.iter().filter(|part| self.parts.iter().all(|old| old.name != part.name));
-        gone.chain(new).map(|part| part.name.clone()).collect()
-    }
+/// Whether `words` are one command of the project's own line, with at most understood arguments added.
+fn extends(class: &str, own: &[String], words: &[Word], setting: &Setting) -> bool {
+    let is_same =
+        |(own, word): (&String, &Word)| matches!(word, Word::Text(text) | Word::Glob(text) if text == own);
+    let Some(added) =
+        words.get(own.len()..).filter(|_| !own.is_empty() && own.iter().zip(words).all(is_same))
+    else {
+        return false;
+    };
+    added.iter().all(|word| setting.names_tests(word))
+        || RUNNERS.iter().any(|runner| runner.class == class && setting.is_form_of(runner, words, own.len()))
 }

@@ -9,7 +9,7 @@ mod deed;
 mod entry;
 mod limits;
 mod lists;
-mod paths;
+pub(crate) mod paths;
 mod situation;
 mod survey;
 mod table;
