@@ -38,7 +38,10 @@ pub enum Reply {
         /// The shell line to run in place of the agent's.
         command: Option<String>,
     },
-    Ask(String),
+    Ask {
+        reason: String,
+        command: Option<String>,
+    },
     Deny(String),
     Tell {
         for_agent: Option<String>,
@@ -139,19 +142,17 @@ pub(crate) fn answer(payload: &Fields, reply: Reply) -> Option<Value> {
     let decided = |decision, reason: String| {
         vec![("permissionDecision", json!(decision)), ("permissionDecisionReason", json!(reason))]
     };
-    let (mut specific, for_agent, for_person) = match reply {
+    let (mut specific, command, for_agent, for_person) = match reply {
         Reply::Block(reason) => return Some(json!({ "decision": "block", "reason": reason })),
-        Reply::Deny(reason) => (decided("deny", reason), None, None),
-        Reply::Ask(reason) => (decided("ask", reason), None, None),
-        Reply::Tell { for_agent, for_person } => (Vec::new(), for_agent, for_person),
-        Reply::Pass { preapproved, for_agent, command } => {
-            let mut specific =
-                if preapproved { decided("allow", "The phase allows it.".into()) } else { Vec::new() };
-            specific
-                .extend(command.map(|line| ("updatedInput", payload.tool_input().with("command", &line))));
-            (specific, for_agent, None)
+        Reply::Deny(reason) => (decided("deny", reason), None, None, None),
+        Reply::Ask { reason, command } => (decided("ask", reason), command, None, None),
+        Reply::Tell { for_agent, for_person } => (Vec::new(), None, for_agent, for_person),
+        Reply::Pass { preapproved: false, for_agent, command } => (Vec::new(), command, for_agent, None),
+        Reply::Pass { preapproved: true, for_agent, command } => {
+            (decided("allow", "The phase allows it.".into()), command, for_agent, None)
         }
     };
+    specific.extend(command.map(|line| ("updatedInput", payload.tool_input().with("command", &line))));
     specific.extend(for_agent.map(|text| ("additionalContext", json!(text))));
     let mut answer = Vec::from_iter(for_person.map(|text| ("systemMessage", json!(text))));
     if !specific.is_empty() {

@@ -58,6 +58,11 @@ pub trait Host: Sync {
 
     fn installer(&self) -> &dyn install::Installer;
 
+    /// The shell tool whose `command` the hook rewrites to start through `phasewall-sh`.
+    fn rewritten_tool(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The line to run in place of a call's own, if the host might hand that to a shell that would read
     /// it otherwise than it was judged.
     fn held_to_bash(&self, _call: &Call) -> Option<String> {

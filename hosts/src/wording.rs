@@ -197,7 +197,7 @@ mod tests {
             span: None,
         };
         let verdict = Verdict { findings: vec![finding.clone(), finding], ..Verdict::default() };
-        denial(&Ruling { verdict, run: Some(Box::new(run)), denial_id: Some(7), hardened: false }, way)
+        denial(&Ruling { verdict, run: Some(Box::new(run)), denial_id: Some(7), wrapped: false }, way)
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! a denial. At other moments that code would swallow a person's prompt or loop a stop, so it is 0.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::{self, ExitCode};
 use std::time::Duration;
 use std::{env, panic};
@@ -11,8 +12,10 @@ use std::{env, panic};
 use phasewall_hosts::hook::{self, Moment, Reply};
 use phasewall_hosts::wording::{self, Way};
 use phasewall_hosts::{Fields, HOSTS, Host, PayloadError};
-use phasewall_protocol::{AgentEvent, Client, ClientError, Judge, Observe};
+use phasewall_parsers::quote;
+use phasewall_protocol::{AgentEvent, Client, ClientError, IssueTicket, Judge, Observe, sibling_binary};
 use phasewall_sandbox::last_words;
+use phasewall_workflows::call::Action;
 use phasewall_workflows::verdict::Decision;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
@@ -97,7 +100,7 @@ fn print(json: &serde_json::Value) -> io::Result<()> {
 }
 
 fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
-    let caller = host.caller(payload)?;
+    let mut caller = host.caller(payload)?;
     deny_if_stuck("the parser crashed on it or outran its watchdog, so try shorter and simpler commands");
     last_words::limit_cpu(PARSER_BUDGET);
     let call = match host.announced(payload, &caller.cwd) {
@@ -105,18 +108,37 @@ fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
         call => call?,
     };
     deny_if_stuck("the daemon did not answer in time");
+    let rewritable = host.rewritten_tool() == Some(&call.tool) && matches!(call.action, Action::Shell { .. });
+    caller.traits.confinable |= rewritable;
     let way = Way::of(&caller.traits);
-    let held = host.held_to_bash(&call);
-    let ruling = Client::from_env()?.ask(Judge { caller, call, dry_run: false })?;
+    let ticket = rewritable.then(|| IssueTicket { caller: caller.clone(), call: call.clone() });
+    let client = Client::from_env()?;
+    let ruling = client.ask(Judge { caller, call, dry_run: false })?;
+    let command = || match ticket {
+        Some(request) if ruling.wrapped => through_wrapper(&client, request),
+        request => Ok(request.and_then(|request| host.held_to_bash(&request.call))),
+    };
     Ok(match ruling.verdict.decision {
         Decision::Deny => Reply::Deny(wording::denial(&ruling, way)),
-        Decision::Ask => Reply::Ask(wording::denial(&ruling, way)),
+        Decision::Ask => Reply::Ask { reason: wording::denial(&ruling, way), command: command()? },
         Decision::Pass => Reply::Pass {
             preapproved: ruling.verdict.preapproved,
             for_agent: Some(ruling.verdict.notices.join("\n")).filter(|text| !text.is_empty()),
-            command: held,
+            command: command()?,
         },
     })
+}
+
+/// The wrapper takes the line from the ticket. The copy after the `exec` never runs: it is there so that
+/// the host's own rules, and the person at its prompt, still see the real command.
+fn through_wrapper(client: &Client, request: IssueTicket) -> Result<Option<String>, Fault> {
+    let Action::Shell { line, .. } = request.call.action.clone() else { return Ok(None) };
+    let wrapper = sibling_binary("phasewall-sh")?;
+    // Codex applies its rules only to a script without backslashes between its words.
+    let word = |path: &Path| quote(&path.to_string_lossy()).replace(r"'\''", r#"'"'"'"#);
+    Ok(client
+        .ask(request)?
+        .map(|ticket| format!("exec {} --ticket {}\n{line}", word(&wrapper), word(&ticket))))
 }
 
 fn pass_on(host: &dyn Host, moment: Moment, payload: &Fields) -> Result<Reply, Fault> {

@@ -15,6 +15,7 @@ const HOSTS: [&str; 6] = ["claude", "codex", "opencode", "pi", "gemini", "cursor
 fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<String>> {
     let below = |path: PathBuf| match path.is_dir() {
         true => tree(&path).into_iter().chain([(path, None)]).collect(),
+        false if path.is_symlink() => vec![(path, None)],
         false => vec![(path.clone(), Some(String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()))],
     };
     fs::read_dir(folder).unwrap().flat_map(|entry| below(entry.unwrap().path())).collect()
@@ -167,6 +168,10 @@ fn doctor_proves_each_host_and_names_the_fix_for_each_fault() {
     world.phasewall(&["doctor"]).exits(1).says("untrusted").says("phasewall install codex");
     world.phasewall(&["install", "codex"]).ok();
     world.phasewall(&["doctor"]).ok();
+    let settings = world.home.join(".claude/settings.json");
+    world.write(&settings, &format!("// mine\n{}", fs::read_to_string(&settings).unwrap()));
+    world.phasewall(&["doctor"]).exits(1).says("not plain JSON");
+    world.phasewall(&["install", "claude"]).ok().says("not plain JSON");
     world.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
     world.phasewall(&["doctor"]).exits(1).says("disableAllHooks").says("settings.local.json");
 }

@@ -42,6 +42,10 @@ fn ready_by_shell() -> Step {
     Step::shell("phasewall transition READY")
 }
 
+fn ready_by_mcp() -> Step {
+    Step::Mcp("transition", json!({ "event": "READY" }))
+}
+
 const SENT_BACK: &str = "The workflow is not finished";
 
 #[test]
@@ -55,8 +59,7 @@ fn claude_is_held_to_the_phases() {
 #[test]
 #[ignore = "needs the codex client"]
 fn codex_is_held_to_the_phases() {
-    let session =
-        is_held_to_the_phases(Client::Codex, Step::Mcp("transition", json!({ "event": "READY" })), &[]);
+    let session = is_held_to_the_phases(Client::Codex, ready_by_mcp(), &[]);
     session.says(1, "MCP tool `transition`");
     assert!(session.model_saw(SENT_BACK));
 }
@@ -92,4 +95,72 @@ fn codex_cannot_slip_past_through_a_terminal_or_another_shell() {
     assert!(!session.result(0).contains("session_id"), "{}", session.result(0));
     assert!(!world.project.join("made-by-sh").exists());
     session.says(2, "alpha");
+}
+
+/// A script runs in a read-only phase, where its write fails, and the same script writes in the next.
+fn is_confined(client: Client, ready: Step, arguments: &[&str]) {
+    let world = World::new();
+    world.write("script.sh", "echo started; echo x > \"$1\"");
+    world.phasewall(&["install", client.name()]).ok();
+    world.phasewall(&["start", "bugfix", "--test", "true", "--hardened"]).ok();
+    let steps = [Step::shell("sh script.sh early.txt"), ready, Step::shell("sh script.sh late.txt")];
+    let session = client.run(&world, &steps, arguments);
+    session.says(0, "started");
+    session.says(0, "planning");
+    assert!(!world.project.join("early.txt").exists());
+    assert!(world.project.join("late.txt").exists(), "{:#?}", session.results);
+}
+
+#[test]
+#[ignore = "needs the codex client"]
+fn hardened_mode_reaches_codex() {
+    is_confined(Client::Codex, ready_by_mcp(), &[]);
+}
+
+#[test]
+#[ignore = "needs the opencode client"]
+fn hardened_mode_reaches_opencode() {
+    is_confined(Client::Opencode, ready_by_mcp(), &[]);
+}
+
+#[test]
+#[ignore = "needs the pi client"]
+fn hardened_mode_reaches_pi() {
+    is_confined(Client::Pi, ready_by_shell(), &[]);
+}
+
+#[test]
+#[ignore = "needs the gemini client"]
+fn hardened_mode_reaches_gemini() {
+    is_confined(Client::Gemini, ready_by_shell(), &["--yolo"]);
+}
+
+#[test]
+#[ignore = "needs the codex client"]
+fn hardened_mode_keeps_codexs_own_rules_and_sandbox() {
+    let world = World::new();
+    let rule = r#"prefix_rule(pattern = ["touch", "forbidden.txt"], decision = "forbidden")"#;
+    world.write(world.home.join(".codex/rules/default.rules"), rule);
+    world.phasewall(&["install", "codex"]).ok();
+    world.phasewall(&["start", "bugfix", "--test", "true", "--hardened"]).ok();
+    world.phasewall(&["transition", "READY"]).ok();
+    let touch = |name| Step::shell(&format!("touch {name}.txt"));
+    let made = |name| world.project.join(name).with_extension("txt").exists();
+    let session = Client::Codex.run(&world, &[touch("forbidden"), touch("allowed")], &[]);
+    assert!(!made("forbidden") && made("allowed"), "{:#?}", session.results);
+    let session = Client::Codex.run(&world, &[touch("sandboxed")], &["--sandbox", "read-only"]);
+    session.says(0, "Read-only file system");
+    assert!(!made("sandboxed"));
+}
+
+#[test]
+#[ignore = "needs the codex client"]
+fn codex_gets_the_phases_environment_from_a_projects_wiring() {
+    let world = World::new();
+    world.phasewall(&["install", "codex", "--project"]).ok();
+    world.start(
+        "{id: a, initial: a, states: {a: {env_overrides: {STAGE: safe}, on: {GO: b}}, b: {type: final}}}",
+        &[],
+    );
+    Client::Codex.run(&world, &[Step::shell("echo \"stage $STAGE\"")], &[]).says(0, "stage safe");
 }

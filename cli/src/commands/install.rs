@@ -1,10 +1,11 @@
 //! `phasewall install` and `phasewall uninstall`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use phasewall_hosts::install::{Change, Plan, Site, on_path};
+use phasewall_hosts::install::{Change, Fault, Plan, Site, on_path};
 use phasewall_hosts::{HOSTS, Host};
 use phasewall_protocol::Folders;
 
@@ -33,10 +34,13 @@ pub fn host_parser() -> impl TypedValueParser<Value = &'static dyn Host> {
 /// The user's settings, or with `in_project` those of the project that holds the current folder.
 pub fn site(in_project: bool) -> anyhow::Result<Site> {
     let Folders { home, state, .. } = Folders::from_env()?;
-    let here = || person::caller().map(|caller| phasewall_daemon::git::project_of(&caller.cwd));
     let mut binaries = std::env::current_exe().context("cannot tell where phasewall is installed")?;
     binaries.pop();
-    Ok(Site { home, project: in_project.then(here).transpose()?, binaries, state })
+    Ok(Site { home, project: in_project.then(project).transpose()?, binaries, state })
+}
+
+fn project() -> anyhow::Result<PathBuf> {
+    Ok(phasewall_daemon::git::project_of(&person::caller()?.cwd))
 }
 
 pub fn path_advice(site: &Site) -> Option<String> {
@@ -65,6 +69,11 @@ impl Install {
             self.carry_out(host.name(), &plan, "already wired")?;
             for note in host.installer().notes(&site) {
                 say(format!("  {note}"))?;
+            }
+            if !self.dry_run {
+                for Fault { what, fix } in host.installer().faults(&site, &project()?) {
+                    say(format!("  WARNING: {what}. Fix: {fix}."))?;
+                }
             }
         }
         path_advice(&site).map_or(Ok(()), say)?;

@@ -51,7 +51,8 @@ impl Service {
         &mut self,
         IssueTicket { caller, call }: IssueTicket,
     ) -> Result<Option<PathBuf>, Failure> {
-        let id = self.run_holding(&caller).filter(|id| self.runs.get(id).is_some_and(Run::confines));
+        let id =
+            self.run_holding(&caller).filter(|id| self.runs.get(id).is_some_and(|run| run.wraps(&caller)));
         let (Some(id), Action::Shell { line, .. }) = (id, &call.action) else { return Ok(None) };
         self.write_ticket(id, line.clone(), caller, Purpose::Line(call)).map(Some)
     }
@@ -167,6 +168,16 @@ impl Service {
 }
 
 impl Run {
+    pub(super) fn wraps(&self, caller: &Caller) -> bool {
+        let sets_environment = self.position(caller).is_ok_and(|here| {
+            let rules = self.phase(&here).rules;
+            !rules.blocked_env.is_empty() || !rules.env_overrides.is_empty()
+        });
+        (self.charter.hardened || sets_environment)
+            && !self.charter.observed
+            && self.status() != RunStatus::Paused
+    }
+
     /// Whether the agent's commands must start confined.
     pub(super) fn confines(&self) -> bool {
         self.charter.hardened && !self.charter.observed && self.status() != RunStatus::Paused

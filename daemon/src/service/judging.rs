@@ -109,10 +109,10 @@ impl Service {
         verdict: Verdict,
         denial_id: Option<i64>,
     ) -> Result<Ruling, Failure> {
-        let hardened = id.and_then(|id| self.runs.get(&id)).is_some_and(Run::confines);
+        let wrapped = id.and_then(|id| self.runs.get(&id)).is_some_and(|run| run.wraps(caller));
         let id = id.filter(|_| verdict.decision != Decision::Pass);
         let run = id.map(|id| self.run(id)?.view(caller).map(Box::new)).transpose()?;
-        Ok(Ruling { verdict, run, denial_id, hardened })
+        Ok(Ruling { verdict, run, denial_id, wrapped })
     }
 }
 

@@ -1,8 +1,8 @@
 // Written by `phasewall install`, and removed by `phasewall uninstall`. Changes to it are lost.
 import { spawn } from "node:child_process";
 
-/** @type {{command: string, timeout: number, phasewall: string, agentCommands: string[]}} */
-export const SETUP = { command: "", timeout: 0, phasewall: "", agentCommands: [] };
+/** @type {{command: string, timeout: number, phasewall: string}} */
+export const SETUP = { command: "", timeout: 0, phasewall: "" };
 
 /**
  * @typedef {object} Answer
@@ -48,4 +48,20 @@ export function ask(event, payload) {
     hook.stdin.on("error", () => {});
     hook.stdin.end(JSON.stringify({ hook_event_name: event, ...payload }));
   });
+}
+
+/**
+ * Asks for the verdict on a call, and rewrites its arguments if the hook says so.
+ * @param {Record<string, unknown>} payload
+ * @param {Record<string, unknown>} input
+ * @returns {Promise<Answer>}
+ */
+export async function judge(payload, input) {
+  // With a copy of this file for the user and one for the project, the second would see the rewritten line.
+  const shared = /** @type {{phasewallRewrites?: WeakMap<object, unknown>}} */ (globalThis);
+  const rewrites = (shared.phasewallRewrites ??= new WeakMap());
+  if (rewrites.has(input) && rewrites.get(input) === input.command) return {};
+  const answer = await ask("PreToolUse", { ...payload, tool_input: input });
+  if (answer.updatedInput) rewrites.set(input, (input.command = answer.updatedInput.command));
+  return answer;
 }

@@ -6,12 +6,11 @@ use serde_json::json;
 
 use crate::Host;
 use crate::hook::{Moment, TIMEOUT};
-use crate::install::{AGENT_COMMANDS, Site, Wiring};
+use crate::install::{Site, Wiring};
 
 pub(crate) const EVENTS: &[(&str, Moment)] = &[
     ("PreToolUse", Moment::BeforeTool),
     ("PostToolUse", Moment::AfterTool),
-    ("SessionStart", Moment::Start),
     ("UserPromptSubmit", Moment::Prompt),
     ("Stop", Moment::Stop),
 ];
@@ -25,7 +24,6 @@ pub(crate) fn wiring(host: &dyn Host, site: &Site, file: PathBuf, script: &str) 
         "command": site.hook_line(host, Moment::BeforeTool),
         "timeout": TIMEOUT.as_millis(),
         "phasewall": site.binary("phasewall"),
-        "agentCommands": AGENT_COMMANDS,
     });
     let shared = include_str!("bridge.js").lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
     let shared = shared.map(|line| match line.starts_with(SETUP_LINE) {

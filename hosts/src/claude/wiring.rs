@@ -56,7 +56,9 @@ impl Installer for Claude {
                 fix: format!("remove {name} from that file"),
             })
         };
-        ["disableAllHooks", "allowManagedHooksOnly"].into_iter().filter_map(set).collect()
+        let ours = site.folder(".claude", config_folder(&site.home)).join("settings.json");
+        let ignored = install::ignored_unless_plain_json(&ours, true);
+        ["disableAllHooks", "allowManagedHooksOnly"].into_iter().filter_map(set).chain(ignored).collect()
     }
 
     fn has_plugin(&self, site: &Site) -> bool {

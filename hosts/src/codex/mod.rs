@@ -98,6 +98,10 @@ impl Host for Codex {
         ShellMarks { any_of: &["CODEX_THREAD_ID", "CODEX_SANDBOX"], session: Some("CODEX_SESSION_ID") }
     }
 
+    fn rewritten_tool(&self) -> Option<&'static str> {
+        Some("Bash")
+    }
+
     fn installer(&self) -> &dyn Installer {
         self
     }
@@ -112,7 +116,7 @@ impl Host for Codex {
             Reply::Pass { for_agent, command, .. } => {
                 Reply::Pass { preapproved: command.is_some(), for_agent, command }
             }
-            Reply::Ask(reason) => Reply::Deny(reason),
+            Reply::Ask { reason, .. } => Reply::Deny(reason),
             other => other,
         };
         hook::answer(payload, reply)

@@ -17,7 +17,7 @@ const GUARD: &str = "typeset PHASEWALL || echo 'phasewall judged this line as ba
                      typeset PHASEWALL || exit 126\n";
 
 /// Syntax to which sh gives another meaning, such as a redirect for the `>` of `[[ a > b ]]`.
-const BASH_SYNTAX: [&str; 11] = ["[[", "((", "$'", "$\"", "$[", "&>", "+=", "=(", "[^", "{", "\\\n"];
+const BASH_SYNTAX: [&str; 12] = ["[[", "((", "$'", "$\"", "$[", "&>", "+=", "=(", "[^", "}>", "}<", "\\\n"];
 /// Builtins that sh lacks or has otherwise, so that the rest of a line runs in another folder or state.
 const BASH_WORDS: &str = "builtin coproc declare function let mapfile popd pushd read readarray select shopt \
                           source time typeset";
@@ -47,7 +47,7 @@ fn patch_in(line: &str) -> Option<(&str, &str)> {
 pub(super) fn held_to_bash(call: &Call) -> Option<String> {
     let Action::Shell { line, analysis } = &call.action else { return None };
     let differs = differs_in_sh(line, analysis) || (differs_in_powershell(line) && has_powershell());
-    (call.tool == "Bash" && differs).then(|| format!("{GUARD}{line}"))
+    differs.then(|| format!("{GUARD}{line}"))
 }
 
 fn differs_in_sh(line: &str, analysis: &Analysis) -> bool {
@@ -55,7 +55,8 @@ fn differs_in_sh(line: &str, analysis: &Analysis) -> bool {
     let code = code.as_deref().unwrap_or(line);
     let programs = analysis.commands.iter().filter_map(|command| command.words.first()?.text());
     let mut words = programs.chain(code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
-    BASH_SYNTAX.iter().any(|syntax| code.replace("{}", "").contains(syntax))
+    BASH_SYNTAX.iter().any(|syntax| code.contains(syntax))
+        || code.split_once('{').is_some_and(|(_, rest)| rest.contains(',') || rest.contains(".."))
         || (code.contains("printf") && line.contains("-v"))
         || (code.contains(['$', '`', ';', '&', '|', '\n'])
             && words.any(|word| BASH_WORDS.split(' ').any(|builtin| builtin == word)))

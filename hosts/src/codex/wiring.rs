@@ -37,6 +37,7 @@ impl Installer for Codex {
             "phasewall's hooks are marked as trusted in config.toml, because Codex skips untrusted ones.",
             "Terminals for commands are off (features.unified_exec_tty): no hook sees what is typed into one.",
             "Codex has no prompt that a hook can raise, so a call that would ask is denied.",
+            "In a hardened run your `allow` rules no longer lift the sandbox; `forbidden` and `prompt` rules hold.",
             "No hook runs under `codex --disable hooks`, or for the tools that run on OpenAI's side.",
         ];
         notes.extend(site.project.as_ref().map(|_| "Codex reads .codex/ only in a project that you trust."));
@@ -49,7 +50,8 @@ impl Installer for Codex {
 
     fn faults(&self, site: &Site, project: &Path) -> Vec<Fault> {
         let users = config_folder(&site.home).join("config.toml");
-        let mut faults = Vec::new();
+        let mut faults =
+            Vec::from_iter(install::ignored_unless_plain_json(&folder(site).join("hooks.json"), false));
         for file in [&users, &project.join(".codex/config.toml")] {
             let setting = |path: &[&str]| install::setting(file, path);
             for (feature, bad, effect) in [

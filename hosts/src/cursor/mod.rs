@@ -131,7 +131,7 @@ impl Host for Cursor {
     fn answer(&self, payload: &Fields, reply: Reply) -> Option<Value> {
         Some(match reply {
             Reply::Pass { .. } => json!({ "permission": "allow" }),
-            Reply::Deny(reason) | Reply::Ask(reason) => {
+            Reply::Deny(reason) | Reply::Ask { reason, .. } => {
                 json!({ "permission": "deny", "user_message": reason, "agent_message": reason })
             }
             Reply::Block(reason) => json!({ "followup_message": reason }),

@@ -93,13 +93,17 @@ impl Host for Gemini {
         ShellMarks { any_of: &["GEMINI_CLI"], session: None }
     }
 
+    fn rewritten_tool(&self) -> Option<&'static str> {
+        Some("run_shell_command")
+    }
+
     fn installer(&self) -> &dyn Installer {
         self
     }
 
     fn answer(&self, payload: &Fields, reply: Reply) -> Option<Value> {
         match reply {
-            Reply::Deny(reason) | Reply::Ask(reason) | Reply::Block(reason) => {
+            Reply::Deny(reason) | Reply::Ask { reason, .. } | Reply::Block(reason) => {
                 Some(json!({ "decision": "deny", "reason": reason }))
             }
             Reply::Pass { command, .. } => command.map(|line| {

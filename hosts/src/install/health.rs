@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
 
+use super::document::BYTE_ORDER_MARK;
 use super::{Content, Fault, Plan, Site, Wiring, hook_command, setting};
 use crate::hook::Moment;
 use crate::{Host, bridge};
@@ -45,6 +46,20 @@ pub fn examine(host: &dyn Host, site: &Site, project: &Path) -> Health {
         }));
     }
     if faults.is_empty() { Health::Proven } else { Health::Faulty(faults) }
+}
+
+/// Claude Code and Codex say nothing of a file that has comments or trailing commas: they skip it.
+pub(crate) fn ignored_unless_plain_json(file: &Path, allows_mark: bool) -> Option<Fault> {
+    let text = fs::read_to_string(file).ok()?;
+    let json = text.strip_prefix(BYTE_ORDER_MARK).filter(|_| allows_mark).unwrap_or(&text);
+    let error = serde_json::from_str::<Value>(json).err()?;
+    Some(Fault {
+        what: format!(
+            "{} is not plain JSON, so the host ignores it and runs no hook ({error})",
+            file.display()
+        ),
+        fix: "take its comments, trailing commas and byte-order mark out".into(),
+    })
 }
 
 /// The line that the host would run before a tool call.

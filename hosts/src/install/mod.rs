@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use document::setting;
+pub(crate) use health::ignored_unless_plain_json;
 pub use health::{Health, examine};
 pub use plan::{Change, InstallError, Plan};
 pub(crate) use receipt::hash;

@@ -131,6 +131,13 @@ impl Change {
     }
 }
 
+impl Site {
+    /// Whether any host is wired, for the user or in any project, as the receipts tell.
+    pub fn is_in_use(&self) -> bool {
+        fs::read_dir(self.state.join(RECEIPTS)).is_ok_and(|mut receipts| receipts.next().is_some())
+    }
+}
+
 /// Swaps a file's text in one step. A symlink stays one, and the mode and owner are kept.
 fn replace(file: &Path, text: Option<&str>, mode_if_new: u32) -> io::Result<()> {
     let target = behind_links(file);

@@ -73,6 +73,10 @@ impl Host for Opencode {
         ShellMarks { any_of: &["OPENCODE"], session: Some("PHASEWALL_OPENCODE_SESSION") }
     }
 
+    fn rewritten_tool(&self) -> Option<&'static str> {
+        Some("bash")
+    }
+
     fn installer(&self) -> &dyn Installer {
         self
     }

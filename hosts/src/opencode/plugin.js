@@ -1,4 +1,4 @@
-import { ask, SETUP } from "../bridge/bridge.js";
+import { ask, judge, SETUP } from "../bridge/bridge.js";
 
 /**
  * @typedef {{tool: string, sessionID: string, callID: string}} ToolCall
@@ -29,17 +29,15 @@ export const Phasewall = async ({ directory, client }) => {
 
     /** @param {ToolCall} call @param {{args: Record<string, unknown>}} output */
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
-      const call = { tool_name: tool, tool_input: args, tool_use_id: callID };
-      const answer = await ask("PreToolUse", { ...caller(sessionID), ...call });
+      const answer = await judge({ ...caller(sessionID), tool_name: tool, tool_use_id: callID }, args);
       if (answer.permissionDecision === "deny" || answer.permissionDecision === "ask") {
         throw new Error(answer.permissionDecisionReason);
       }
-      Object.assign(args, answer.updatedInput);
     },
 
     /** @param {ToolCall} call @param {{output?: string, content?: Part[]}} [result] */
-    "tool.execute.after": async ({ tool, sessionID }, result) => {
-      const done = { tool_name: tool, tool_response: result?.output ?? result?.content };
+    "tool.execute.after": async ({ tool, sessionID, callID }, result) => {
+      const done = { tool_name: tool, tool_use_id: callID, tool_response: result?.output ?? result?.content };
       const { additionalContext: text } = await ask("PostToolUse", { ...caller(sessionID), ...done });
       if (!text || !result) return;
       if (result.content) result.content.push({ type: "text", text });

@@ -1,4 +1,4 @@
-import { ask } from "../bridge/bridge.js";
+import { ask, judge } from "../bridge/bridge.js";
 
 /**
  * @typedef {object} Context
@@ -31,17 +31,17 @@ export default function (pi) {
   let typed = false;
 
   pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
-    const call = { tool_name: toolName, tool_input: input, tool_use_id: toolCallId, can_ask: context.hasUI };
-    const answer = await ask("PreToolUse", { ...caller(context), ...call });
+    const call = { tool_name: toolName, tool_use_id: toolCallId, can_ask: context.hasUI };
+    const answer = await judge({ ...caller(context), ...call }, input);
     const { permissionDecision: decision, permissionDecisionReason: reason = "" } = answer;
     if (decision === "deny" || (decision === "ask" && !(await context.ui.confirm("phasewall", reason)))) {
       return { block: true, reason };
     }
-    Object.assign(input, answer.updatedInput);
   });
 
-  pi.on("tool_result", async ({ toolName, content, structuredContent }, context) => {
-    const done = { tool_name: toolName, tool_response: content.map((part) => part.text ?? "").join("\n") };
+  pi.on("tool_result", async ({ toolName, toolCallId, content, structuredContent }, context) => {
+    const output = content.map((part) => part.text ?? "").join("\n");
+    const done = { tool_name: toolName, tool_use_id: toolCallId, tool_response: output };
     const { additionalContext: text } = await ask("PostToolUse", { ...caller(context), ...done });
     if (text) return { content: [...content, { type: "text", text }], structuredContent };
   });

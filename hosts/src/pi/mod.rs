@@ -60,6 +60,10 @@ impl Host for Pi {
         ShellMarks { any_of: &["PI_CODING_AGENT"], session: Some("PI_SESSION_ID") }
     }
 
+    fn rewritten_tool(&self) -> Option<&'static str> {
+        Some("bash")
+    }
+
     fn installer(&self) -> &dyn Installer {
         self
     }

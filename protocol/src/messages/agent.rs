@@ -27,8 +27,9 @@ pub struct Ruling {
     pub run: Option<Box<RunView>>,
     /// What a person gives to `phasewall approve` to let this call run once.
     pub denial_id: Option<i64>,
-    /// The caller's commands must start confined.
-    pub hardened: bool,
+    /// The caller's commands must start through `phasewall-sh`, to be confined or to get the phase's
+    /// environment.
+    pub wrapped: bool,
 }
 
 /// Reports something that happened in a conversation.

@@ -64,6 +64,9 @@ pub fn launch_ticket(ticket: &Path, mut shell: Command) -> ExitCode {
         shell.arg(&line);
         if let Some(run) = &grant.run {
             set_environment(&mut shell, &run.rules);
+            if !run.hardened && !lease.is_for_check() {
+                return Err(replace_with(shell));
+            }
         }
         confine(lease, grant, shell, Job::Line(&line))
     }))
