@@ -8,7 +8,7 @@ use phasewall_protocol::{AgentEvent, Caller, Delivery};
 use serde_json::{Value, json};
 
 use crate::payload::{Fields, PayloadError};
-use crate::{Host, environment};
+use crate::{Host, environment, wording};
 
 /// How long a host is told to wait for the hook, which gives up sooner by itself.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -96,13 +96,18 @@ pub fn report(moment: Moment, payload: &Fields) -> Option<AgentEvent> {
         Moment::AfterTool => {
             let result =
                 ["tool_response", "tool_output", "error"].into_iter().find_map(|key| payload.raw(key));
-            let (result_bytes, output) = measure(result.unwrap_or_default());
-            Some(AgentEvent::ToolDone { tool: payload.text("tool_name")?, result_bytes, output })
+            let tool = payload.text("tool_name")?;
+            let (result_bytes, printed) = measure(result.unwrap_or_default());
+            // The results of file tools repeat the file's contents.
+            let is_command = ["bash", "shell", "mcp"].iter().any(|kind| tool.to_lowercase().contains(kind));
+            let output = if is_command { tail(&printed).to_owned() } else { String::new() };
+            Some(AgentEvent::ToolDone { tool, result_bytes, output })
         }
     }
 }
 
 /// Hosts hand the agent news from tasks, timers and other agents as prompts that open with a tag.
+/// Some also send a stopping agent back to work with a prompt.
 fn is_notification(prompt: &str) -> bool {
     const TAGS: [&str; 12] = [
         "task-notification",
@@ -119,10 +124,10 @@ fn is_notification(prompt: &str) -> bool {
         "hook_prompt",
     ];
     let tag = prompt.trim_start().strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\n']).next());
-    tag.is_some_and(|tag| TAGS.contains(&tag))
+    tag.is_some_and(|tag| TAGS.contains(&tag)) || prompt.contains(wording::SENT_BACK)
 }
 
-/// The size of a tool's result as the agent sees it, and the end of what a command printed.
+/// The size of a tool's result as the agent sees it, and what a command printed.
 fn measure(result: &str) -> (u64, String) {
     let fields = Fields::parse(result.as_bytes()).unwrap_or_default();
     // An edit's result repeats the file for the host's display, but the agent gets one line.
@@ -132,9 +137,17 @@ fn measure(result: &str) -> (u64, String) {
     let streams = ["stdout", "stderr", "llmContent"].into_iter().filter_map(|key| fields.get::<String>(key));
     let printed = serde_json::from_str(result).ok().or_else(|| streams.reduce(|all, next| all + &next));
     let size = printed.as_ref().map_or(result.len(), String::len);
-    let mut tail = printed.unwrap_or_default();
-    tail.drain(..tail.ceil_char_boundary(tail.len().saturating_sub(OUTPUT_TAIL_BYTES)));
-    (size as u64, tail)
+    (size as u64, printed.unwrap_or_default())
+}
+
+/// The last whole lines, since half of a secret could no longer be recognised and redacted.
+fn tail(text: &str) -> &str {
+    match text.len().checked_sub(OUTPUT_TAIL_BYTES) {
+        None => text,
+        Some(excess) => {
+            text.split_at(text.ceil_char_boundary(excess)).1.split_once('\n').map_or("", |(_, rest)| rest)
+        }
+    }
 }
 
 /// No objection is no output, never `allow`, which would skip the user's own prompt.

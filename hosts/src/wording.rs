@@ -8,6 +8,9 @@ use phasewall_workflows::verdict::{Decision, Finding};
 /// A denial names this many objections, so that a long script does not flood the agent.
 const MAX_FINDINGS: usize = 3;
 
+/// Opens what a stopping agent is told.
+pub const SENT_BACK: &str = "The workflow is not finished, so carry on.";
+
 /// How an agent reaches phasewall.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Way {

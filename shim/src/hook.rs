@@ -149,9 +149,7 @@ fn pass_on(host: &dyn Host, moment: Moment, payload: &Fields) -> Result<Reply, F
     let guidance = Client::from_env()?.with_deadline(REPORT_DEADLINE).ask(Observe { caller, event })?;
     let for_agent = wording::guidance(&guidance, way);
     Ok(match for_agent {
-        Some(text) if stopping && guidance.urge => {
-            Reply::Block(format!("The workflow is not finished.\n{text}"))
-        }
+        Some(text) if stopping && guidance.urge => Reply::Block(format!("{}\n{text}", wording::SENT_BACK)),
         _ => Reply::Tell { for_agent: for_agent.filter(|_| !stopping), for_person: guidance.for_person },
     })
 }

@@ -142,6 +142,7 @@ fn edit_tools_are_judged_by_path_and_size() {
 fn every_kind_of_tool_is_held_to_a_read_only_phase() {
     let world = planning();
     let write = |path: &str| json!({ "file_path": world.home.join(path), "content": "x" });
+    world.write(".claude/settings.json", r#"{"plansDirectory": "./plans", "autoMemoryDirectory": "."}"#);
     for (tool, input, verdict) in [
         ("Monitor", json!({ "command": "touch x" }), "deny"),
         ("Monitor", json!({ "command": "tail -f notes.txt" }), "pass"),
@@ -155,6 +156,8 @@ fn every_kind_of_tool_is_held_to_a_read_only_phase() {
         ("TodoWrite", json!({ "todos": [] }), "pass"),
         ("Grep", json!({ "pattern": "KEY", "glob": "*.rs" }), "pass"),
         ("Grep", json!({ "pattern": "KEY", "glob": "**/.env*" }), "ask"),
+        ("Write", write("project/plans/plan.md"), "pass"),
+        ("Write", write("project/README.md"), "deny"),
         ("Write", write(".claude/plans/plan.md"), "pass"),
         ("Write", write(".claude/projects/-p/memory/MEMORY.md"), "pass"),
         ("Write", write(".claude/projects/-p/transcript.jsonl"), "deny"),
@@ -214,8 +217,11 @@ fn a_change_of_settings_that_drops_the_hook_is_blocked() {
     };
     let local = world.project.join(".claude/settings.local.json");
     assert!(changed(local.clone(), r#"{"disableAllHooks": true}"#));
+    assert!(changed(local.clone(), r#"{"env": {"XDG_STATE_HOME": "/tmp/other"}}"#));
     assert!(!changed(local, r#"{"permissions": {"allow": ["Bash(ls:*)"]}}"#));
     assert!(changed(world.home.join(".claude/settings.json"), "{}"));
+    world.phasewall(&["uninstall"]).ok();
+    assert!(!changed(world.home.join(".claude/settings.json"), "{}"));
 }
 
 #[test]

@@ -138,7 +138,7 @@ impl Host for Claude {
                 .contains(&&*payload.text("tool_name").unwrap_or_default())
                 && shell::is_in_force(),
             sandboxed: config.as_ref().is_some_and(|config| settings::sandboxes_shell(config, project)),
-            notebooks: config.map(|config| notebooks(&config, payload)).unwrap_or_default(),
+            notebooks: config.map(|config| notebooks(&config, project, payload)).unwrap_or_default(),
             settings: hook::moved_settings(self, "CLAUDE_CONFIG_DIR"),
             ..Traits::default()
         };
@@ -186,11 +186,14 @@ impl Host for Claude {
 
 /// The folders of plans and memories. The tool's own path picks the project, whose folder is named
 /// after the repository and need not be the transcript's.
-fn notebooks(config: &Path, payload: &Fields) -> Vec<PathBuf> {
+fn notebooks(config: &Path, project: &Path, payload: &Fields) -> Vec<PathBuf> {
     let projects = config.join("projects");
-    let memory = payload.tool_input().get::<PathBuf>("file_path").and_then(|path| {
+    let file = payload.tool_input().get::<PathBuf>("file_path");
+    let is_note = file.as_ref().is_some_and(|file| file.extension().is_some_and(|kind| kind == "md"));
+    let chosen = if is_note { settings::notebooks(config, project) } else { Vec::new() };
+    let memory = file.and_then(|path| {
         let project = path.strip_prefix(&projects).ok()?.iter().next().filter(|name| *name != "..")?;
         Some(projects.join(project).join("memory"))
     });
-    [config.join("plans"), config.join("agent-memory")].into_iter().chain(memory).collect()
+    [config.join("plans"), config.join("agent-memory")].into_iter().chain(memory).chain(chosen).collect()
 }

@@ -1,9 +1,13 @@
 //! What Claude Code's settings files say about the hook and the shell.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Fields, environment};
+use phasewall_protocol::{Folders, RUN_VARIABLE};
+use serde_json::Value;
+
+use crate::{Fields, environment, install};
 
 pub(super) const MANAGED_FOLDER: &str =
     if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
@@ -50,24 +54,50 @@ fn wires_hook(file: &Path) -> bool {
 }
 
 pub(super) fn enables_plugin(file: &Path) -> bool {
-    let enabled = |settings: &Fields| {
-        let plugins: serde_json::Map<_, _> = settings.get("enabledPlugins")?;
-        Some(plugins.iter().any(|(name, on)| name.starts_with("phasewall@") && *on == true))
+    plugin_switch(file) == Some(true)
+}
+
+fn plugin_switch(file: &Path) -> Option<bool> {
+    look(file, |settings| {
+        let plugins: BTreeMap<String, Value> = settings.get("enabledPlugins")?;
+        plugins.iter().filter(|(name, _)| name.starts_with("phasewall@")).map(|(_, on)| *on != false).max()
+    })
+}
+
+/// Whether a file would have the hook speak to another daemon, or about another run.
+fn redirects_hook(file: &Path) -> bool {
+    let set: BTreeMap<String, Value> = look(file, |settings| settings.get("env")).unwrap_or_default();
+    ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", RUN_VARIABLE]
+        .into_iter()
+        .any(|name| set.get(name).is_some_and(|new| *new != environment::variable(name).unwrap_or_default()))
+}
+
+/// The folders that the settings choose for plans and memories, apart from the project itself.
+pub(super) fn notebooks(config: &Path, project: &Path) -> Vec<PathBuf> {
+    let chosen = |name| {
+        let folder: PathBuf =
+            files(config, project).iter().find_map(|file| look(file, |all| all.get(name)))?;
+        let folder = match folder.strip_prefix("~") {
+            Ok(rest) => environment::home()?.join(rest),
+            Err(_) => project.join(folder),
+        };
+        (!project.starts_with(&folder) && folder.iter().all(|name| name != "..")).then_some(folder)
     };
-    look(file, enabled).unwrap_or(false)
+    ["plansDirectory", "autoMemoryDirectory"].into_iter().filter_map(chosen).collect()
 }
 
 /// Why the session must keep its old settings now that `changed` has changed.
 pub(super) fn objection(changed: &Path) -> Option<String> {
-    let config = super::config_folder(&environment::home()?);
+    let folders = Folders::from_env().ok()?;
     let project = super::project_folder().or_else(|| Some(changed.parent()?.parent()?.to_owned()))?;
-    let files = files(&config, &project);
+    let files = files(&super::config_folder(&folders.home), &project);
+    let dropped = install::has_receipt(&folders.state, changed) && !files.iter().any(|file| wires_hook(file));
     let what = if disables_hooks(changed) {
         "turns all hooks off"
-    } else if files.iter().any(|file| file == changed)
-        // The executor wires the hook on the command line, so no file need name it.
-        && environment::variable(environment::AGENT_VARIABLE).is_none()
-        && !files.iter().any(|file| wires_hook(file))
+    } else if redirects_hook(changed) {
+        "changes the variables by which the hook finds its run"
+    } else if dropped
+        || (plugin_switch(changed) == Some(false) && environment::folder("CLAUDE_PLUGIN_ROOT").is_some())
     {
         "leaves phasewall's hook out"
     } else {
@@ -75,7 +105,7 @@ pub(super) fn objection(changed: &Path) -> Option<String> {
     };
     Some(format!(
         "phasewall: {} now {what}, so this session keeps its old settings. The next session will be \
-         unguarded: `phasewall doctor` names the fix.",
+         unguarded unless that is mended.",
         changed.display()
     ))
 }

@@ -18,6 +18,7 @@ use serde_json::{Map, Value, json};
 pub use document::setting;
 pub(crate) use health::ignored_unless_plain_json;
 pub use health::{Health, examine};
+pub(crate) use plan::has_receipt;
 pub use plan::{Change, InstallError, Plan};
 pub(crate) use receipt::hash;
 

@@ -62,8 +62,7 @@ impl Plan {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => None,
                 read => Some(read.map_err(|error| unreadable(error.to_string()))?),
             };
-            let name = hash(&format!("{:?}", (&site.project, &wiring.file)));
-            let receipt_file = site.state.join(RECEIPTS).join(name).with_extension("json");
+            let receipt_file = receipt_file(&site.state, site.project.as_deref(), &wiring.file);
             let kept = fs::read(&receipt_file).ok().and_then(|json| serde_json::from_slice(&json).ok());
             let (after, mut receipt) = match installs {
                 true => wired(&wiring, before.as_deref(), kept),
@@ -129,6 +128,15 @@ impl Change {
             }
         }
     }
+}
+
+fn receipt_file(state: &Path, project: Option<&Path>, file: &Path) -> PathBuf {
+    state.join(RECEIPTS).join(hash(&format!("{:?}", (project, file)))).with_extension("json")
+}
+
+/// Whether `install` has wired a file in a host's folder, and `uninstall` has not undone that.
+pub(crate) fn has_receipt(state: &Path, file: &Path) -> bool {
+    [None, file.ancestors().nth(2)].into_iter().any(|project| receipt_file(state, project, file).exists())
 }
 
 impl Site {
