@@ -146,7 +146,9 @@ fn pass_on(host: &dyn Host, moment: Moment, payload: &Fields) -> Result<Reply, F
     let stopping = event == AgentEvent::Stopping;
     let caller = host.caller(payload)?;
     let way = Way::of(&caller.traits);
-    let guidance = Client::from_env()?.with_deadline(REPORT_DEADLINE).ask(Observe { caller, event })?;
+    let client = Client::from_env()?.with_deadline(REPORT_DEADLINE);
+    let proof = matches!(event, AgentEvent::Prompt { .. }).then(|| client.proof().ok()).flatten();
+    let guidance = client.ask(Observe { caller, event, proof })?;
     let for_agent = wording::guidance(&guidance, way);
     Ok(match for_agent {
         Some(text) if stopping && guidance.urge => Reply::Block(format!("{}\n{text}", wording::SENT_BACK)),

@@ -10,6 +10,8 @@
 
 mod clients;
 mod controls;
+#[cfg(target_os = "linux")]
+mod hardened;
 mod hook;
 mod host_payloads;
 mod installing;

@@ -18,7 +18,9 @@ impl Service {
         let pinned = caller.run.filter(|id| self.runs.contains_key(id));
         let of_conversation = || {
             let session = caller.session.as_ref()?;
-            self.runs.values().rfind(|run| run.state.conversations.contains_key(session)).map(|run| run.id)
+            // A confined process can tie its conversation to another run, which must not free it.
+            let tied = self.runs.values().filter(|run| run.state.conversations.contains_key(session));
+            tied.max_by_key(|run| (run.charter.hardened, run.id)).map(|run| run.id)
         };
         let of_folder = |folder: &Path| self.innermost(folder, |run| run.charter.binding == Binding::Project);
         pinned

@@ -23,7 +23,8 @@ const MAX_NUDGES: u32 = 3;
 pub type Told = (RunId, u64, RunStatus);
 
 impl Service {
-    pub fn observe(&mut self, Observe { caller, event }: Observe) -> Result<Guidance, Failure> {
+    pub fn observe(&mut self, Observe { caller, event, proof }: Observe) -> Result<Guidance, Failure> {
+        let unconfined = proof.is_some_and(|proof| proof.redeem(&self.folders));
         if matches!(event, AgentEvent::Prompt { .. } | AgentEvent::Stopping) {
             self.errands.forget(&caller);
         }
@@ -39,7 +40,10 @@ impl Service {
                 guidance.for_person = (!notes.is_empty()).then(|| notes.join("\n"));
                 Ok(guidance)
             }
-            AgentEvent::Prompt { text, automatic } => self.prompt(id, &caller, &text, automatic),
+            AgentEvent::Prompt { text, automatic } => {
+                let may_be_forged = !unconfined && self.run(id)?.charter.hardened;
+                self.prompt(id, &caller, &text, automatic || may_be_forged)
+            }
             AgentEvent::ToolDone { tool, result_bytes, output } => {
                 if let Some(report) = Report::of(&caller, &tool) {
                     if self.done.take(&report).is_some() {

@@ -9,6 +9,7 @@ use phasewall_workflows::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 
 use super::Caller;
+use crate::proof::Proof;
 use crate::{RunId, RunView};
 
 /// Asks for the verdict on a call that is about to run. It is logged and counted.
@@ -37,6 +38,8 @@ pub struct Ruling {
 pub struct Observe {
     pub caller: Caller,
     pub event: AgentEvent,
+    /// Comes with a prompt, which in a hardened run counts as a person's only with it.
+    pub proof: Option<Proof>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
