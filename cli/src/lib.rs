@@ -4,6 +4,7 @@ mod commands;
 mod exit;
 mod history;
 mod person;
+mod service;
 mod terminal;
 
 use std::process::ExitCode;

@@ -14,5 +14,5 @@ mod surroundings;
 
 pub use effects::{Analysis, Command, Effect, EffectKind, Span, Target, Within, Word};
 pub use quoting::{quote, split_words};
-pub use shell::analyze;
+pub use shell::{Earlier, Progress, RESERVED_PREFIX, analyze, analyze_after, command_names, progress};
 pub use surroundings::Surroundings;

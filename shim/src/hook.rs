@@ -145,6 +145,11 @@ fn pass_on(host: &dyn Host, moment: Moment, payload: &Fields) -> Result<Reply, F
     let Some(event) = hook::report(moment, payload) else { return Ok(Reply::NOTHING) };
     let stopping = event == AgentEvent::Stopping;
     let caller = host.caller(payload)?;
+    if let AgentEvent::Prompt { text, automatic: false } = &event
+        && let Some(answer) = crate::typed::carry_out(text, &caller.cwd)
+    {
+        return Ok(Reply::Block(answer));
+    }
     let way = Way::of(&caller.traits);
     let client = Client::from_env()?.with_deadline(REPORT_DEADLINE);
     let proof = matches!(event, AgentEvent::Prompt { .. }).then(|| client.proof().ok()).flatten();

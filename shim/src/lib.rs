@@ -3,3 +3,4 @@
 pub mod confine;
 pub mod hook;
 pub mod shell;
+mod typed;

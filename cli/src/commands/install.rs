@@ -10,8 +10,8 @@ use phasewall_hosts::{HOSTS, Host};
 use phasewall_protocol::Folders;
 
 use crate::exit::Refusal;
-use crate::person;
 use crate::terminal::say;
+use crate::{person, service};
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -76,6 +76,12 @@ impl Install {
                 }
             }
         }
+        if !self.project {
+            // The hooks work without the service, since the daemon also starts on demand.
+            let enabled = service::enable(self.dry_run)
+                .unwrap_or_else(|error| Some(format!("The systemd service is not enabled: {error:#}")));
+            enabled.map_or(Ok(()), say)?;
+        }
         path_advice(&site).map_or(Ok(()), say)?;
         if !self.dry_run {
             say("Restart the agents that are running. `phasewall doctor` checks the wiring.")?;
@@ -90,6 +96,13 @@ impl Install {
         let plans = hosts.iter().map(|host| Plan::uninstall(*host, &site)).collect::<Result<Vec<_>, _>>()?;
         for (host, plan) in hosts.iter().zip(plans) {
             self.carry_out(host.name(), &plan, "not wired")?;
+        }
+        let stays_wired = |host: &&dyn Host| {
+            hosts.iter().all(|gone| gone.name() != host.name())
+                && Plan::uninstall(*host, &site).is_ok_and(|plan| plan.changes().next().is_some())
+        };
+        if !self.project && !HOSTS.iter().any(stays_wired) {
+            service::disable(self.dry_run)?.map_or(Ok(()), say)?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -3,11 +3,13 @@
 mod branch;
 mod check;
 mod controls;
-mod daemon;
+pub(crate) mod daemon;
 mod demo;
 mod doctor;
+mod exec;
 mod install;
 mod log;
+mod manual;
 mod start;
 mod status;
 mod transition;
@@ -40,6 +42,10 @@ pub enum Command {
     Log(log::Log),
     /// Show phasewall judging an agent's calls, in a temporary folder
     Demo(demo::Demo),
+    /// Start an agent that has no hooks, with phasewall-sh as its shell
+    Exec(exec::Exec),
+    #[command(flatten)]
+    Manual(manual::Manual),
     /// Show or stop the daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -59,6 +65,8 @@ impl Command {
             Self::Doctor(command) => command.run(),
             Self::Log(command) => command.run(),
             Self::Demo(command) => command.run(),
+            Self::Exec(command) => command.run(),
+            Self::Manual(command) => command.run(),
             Self::Daemon(command) => command.run(),
         }
     }

@@ -41,6 +41,8 @@ pub struct Analyzer<'a> {
     pub is_piped: bool,
     /// `cd` follows symlinks before `..`.
     pub has_physical_folders: bool,
+    /// The shell reads further lines after this one.
+    pub lives_on: bool,
     work: usize,
     depth: usize,
     exceeded: Option<&'static str>,
@@ -111,6 +113,7 @@ impl<'a> Analyzer<'a> {
             has_partial_reads: false,
             is_piped: false,
             has_physical_folders: false,
+            lives_on: false,
             work: 0,
             depth: 0,
             exceeded: None,

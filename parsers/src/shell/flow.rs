@@ -199,6 +199,7 @@ impl Analyzer<'_> {
     }
 
     fn define(&mut self, function: &Rc<Function>) -> Outcome {
+        self.check_session_name(&function.name, true, function.span);
         if SPECIAL_FUNCTIONS.contains(&function.name.as_str()) || function.name.starts_with("TRAP") {
             self.record(function.span, |analyzer| {
                 analyzer.unproven(function.span, "defines a function that the shell treats specially");

@@ -15,6 +15,7 @@ mod loops;
 mod parameters;
 mod patterns;
 mod redirects;
+mod session;
 mod state;
 mod syntax;
 mod values;
@@ -22,15 +23,20 @@ mod variables;
 
 use crate::{Analysis, Surroundings};
 use analyzer::Analyzer;
+pub use session::{Earlier, Progress, RESERVED_PREFIX, analyze_after, command_names, progress};
 
 /// Finds everything that `line` may do. What is not understood comes back as an effect, never an error.
 pub fn analyze(line: &str, surroundings: &dyn Surroundings) -> Analysis {
+    analyze_with(line, surroundings, |analyzer| analyzer.whole_line())
+}
+
+fn analyze_with(line: &str, surroundings: &dyn Surroundings, walk: impl Fn(&mut Analyzer)) -> Analysis {
     let mut analyzer = Analyzer::new(line, surroundings);
-    analyzer.whole_line();
+    walk(&mut analyzer);
     if analyzer.files.trusted_too_much() {
         analyzer = Analyzer::new(line, surroundings);
         analyzer.files.distrust_names();
-        analyzer.whole_line();
+        walk(&mut analyzer);
     }
     analyzer.finish()
 }

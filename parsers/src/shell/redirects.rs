@@ -65,6 +65,7 @@ impl Analyzer<'_> {
             changes_output: false,
         };
         for redirect in redirects {
+            self.check_session_redirect(redirect);
             let is_input = redirect.operator.starts_with('<');
             let mut numbers = match &redirect.descriptor {
                 Descriptor::Number(number) => vec![*number],

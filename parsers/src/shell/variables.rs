@@ -184,7 +184,8 @@ impl Analyzer<'_> {
 
     pub fn assign_contents(&mut self, name: &str, mut contents: Vec<Content>, span: Span) {
         let mut variable = self.variable(name);
-        if LIVE.contains(&name)
+        self.check_session_name(name, false, span);
+        if (LIVE.contains(&name) && !self.follow_prompt(name, &contents, span))
             || contents.iter().flat_map(Content::values).any(|value| is_odd_locale(name, value))
         {
             self.unproven(span, "sets a variable that changes what the shell runs or how it reads");

@@ -33,9 +33,9 @@ const NOT_FOUND: u8 = 127;
 pub enum Job<'a> {
     /// To run this line of the agent's, which has been judged. Refusals are explained when it ends.
     Line(&'a str),
-    /// To run many lines. It keeps IP sockets, and each refusal is explained as it happens.
+    /// To run many lines. It keeps IP sockets and its environment, and each refusal is explained as it happens.
     Shell,
-    /// As [`Job::Shell`], but it is confined in any run, keeps its environment, is never ended for a
+    /// As [`Job::Shell`], but it is confined in any run, is never ended for a
     /// file that it holds, and may always write these files and folders of its own.
     Agent(&'a [PathBuf]),
 }
@@ -76,7 +76,7 @@ fn try_launch(client: &Client, caller: Caller, mut command: Command, job: Job) -
     let run = client.ask(HeldBy { caller: caller.clone() })?;
     if !matches!(job, Job::Agent(_)) {
         let binding = run.as_ref().filter(|run| run.binds());
-        if let Some(run) = binding {
+        if let Some(run) = binding.filter(|_| job != Job::Shell) {
             set_environment(&mut command, &run.rules);
         }
         if !binding.is_some_and(|run| run.hardened) {
@@ -136,14 +136,20 @@ fn family(project: &Path) -> u32 {
 }
 
 /// The call for a line, parsed under the watchdog.
-pub fn parse(line: &str, cwd: &Path) -> Call {
+fn parse(line: &str, cwd: &Path) -> Call {
+    let analysis = watched(|| phasewall_parsers::analyze(line, &Machine::at(cwd)));
+    Call { tool: "Bash".into(), cwd: cwd.into(), action: Action::Shell { line: line.into(), analysis } }
+}
+
+/// Runs the parser. If it crashes or takes too long, this process ends with [`NOT_RUN`].
+pub fn watched<T>(read: impl FnOnce() -> T) -> T {
     let words =
         "phasewall: the command was not run, because the parser crashed on it or outran its watchdog.\n";
     last_words::arm(words, NOT_RUN.into(), STEP_DEADLINE);
     last_words::limit_cpu(PARSER_BUDGET);
-    let analysis = phasewall_parsers::analyze(line, &Machine::at(cwd));
+    let result = read();
     last_words::disarm();
-    Call { tool: "Bash".into(), cwd: cwd.into(), action: Action::Shell { line: line.into(), analysis } }
+    result
 }
 
 fn set_environment(command: &mut Command, rules: &Rules) {

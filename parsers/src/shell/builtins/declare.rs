@@ -88,6 +88,7 @@ impl Analyzer<'_> {
         contents: &[Content],
         assign: impl FnOnce(&mut Self),
     ) {
+        self.check_session_name(name, false, call.span);
         let before = self.state.clone();
         if call.has("A") {
             self.make_associative(name);

@@ -107,6 +107,7 @@ impl Analyzer<'_> {
     ) -> Option<Outcome> {
         let call = |with_value| Call::parse(name, args, with_value);
         let rest = args.get(1..)?;
+        self.check_session_builtin(name, args);
         Some(match name {
             "echo" => self.echo(rest).into(),
             "printf" => self.printf(&call("v")).into(),

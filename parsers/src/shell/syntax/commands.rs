@@ -26,6 +26,9 @@ impl Lexer<'_> {
                 if declares { &mut simple.declared } else { &mut simple.assignments }.push(assignment);
             } else {
                 simple.words.push(self.word()?);
+                if let ([name], Some(names)) = (simple.words.as_slice(), &mut self.reader.names) {
+                    names.push(name.span);
+                }
                 // dash reads `a &>f b` as `a &`, then `>f b`.
                 if simple.redirects.last().is_some_and(|redirect| redirect.operator.starts_with('&')) {
                     self.bashism(here);

@@ -71,11 +71,12 @@ impl Lexer<'_> {
                 }
                 if after.is_empty() || closes_substitution {
                     body.truncate(line_start);
-                    break;
+                    return Ok(body);
                 }
             }
             body.push('\n');
         }
+        self.reader.open_heredoc.get_or_insert_with(|| heredoc.delimiter.clone());
         Ok(body)
     }
 

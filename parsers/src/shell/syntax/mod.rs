@@ -21,6 +21,9 @@ use lexer::Lexer;
 
 pub use escapes::decode_escapes;
 
+/// Why text is refused that is whole, but that the grammar rejects.
+pub const NOT_BASH: &str = "it is not valid bash";
+
 /// Text that cannot be read, or that shells read differently.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Fault {
@@ -43,6 +46,10 @@ pub struct Reader {
     pub dialect: Dialect,
     /// Text that was read as bash reads it, though another shell might not.
     pub doubts: Vec<Fault>,
+    /// The delimiter of a heredoc that the text ended in.
+    pub open_heredoc: Option<String>,
+    /// Where each simple command's first word stands, if that is wanted.
+    pub names: Option<Vec<Span>>,
     /// Made on first use: a line with no compound command needs no grammar.
     grammar: Option<tree_sitter::Parser>,
     tokens: usize,

@@ -1,0 +1,72 @@
+//! Gets the verdict on a command, and tells the agent.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Component, Path};
+
+use phasewall_hosts::Machine;
+use phasewall_hosts::wording::{self, Way};
+use phasewall_parsers::{Analysis, Earlier, analyze_after};
+use phasewall_protocol::{self as protocol, Caller, Client, Ruling};
+use phasewall_workflows::call::{Action, Call, Traits};
+use phasewall_workflows::verdict::Decision;
+
+use super::real::is_same_file;
+use super::{Fault, tell};
+use crate::confine::watched;
+
+pub struct Judge {
+    pub client: Client,
+    pub caller: Caller,
+}
+
+impl Judge {
+    /// `logical` is the folder as the shell names it, which decides where `cd ..` leads.
+    pub fn here(logical: Option<&OsStr>) -> Result<Self, Fault> {
+        let is_true = |folder: &&Path| {
+            folder.is_absolute()
+                && folder.components().all(|part| part != Component::ParentDir)
+                && is_same_file(folder, Path::new("."))
+        };
+        let cwd = match logical.map(Path::new).filter(is_true) {
+            Some(folder) => folder.to_owned(),
+            // In a folder that was removed a relative path means nothing, but `cd` must still work.
+            None => env::current_dir().or_else(|error| logical.map(Into::into).ok_or(error))?,
+        };
+        let host = phasewall_hosts::agent_shell().map_or_else(|| "shell".to_owned(), |(host, _)| host);
+        let traits = Traits { shell_only: true, confinable: true, ..Traits::default() };
+        Ok(Self {
+            client: Client::from_env()?,
+            caller: Caller { host: Some(host), traits, ..Caller::at(cwd) },
+        })
+    }
+
+    /// A denial goes to stderr, and so does advice that comes with a pass.
+    pub fn passes(&self, line: &str, earlier: Earlier) -> Result<bool, Fault> {
+        let ruling = self.ask(line, self.analyze(line, earlier), false)?;
+        let passes = ruling.verdict.decision == Decision::Pass;
+        if passes {
+            ruling.verdict.notices.iter().for_each(|notice| tell(notice));
+        } else {
+            tell(&wording::denial(&ruling, Way::Shell));
+        }
+        Ok(passes)
+    }
+
+    /// As [`Self::passes`], but nothing is said, logged or counted.
+    pub fn would_pass(&self, line: &str, earlier: Earlier) -> Result<bool, Fault> {
+        let analysis = self.analyze(line, earlier);
+        Ok(analysis.effects().next().is_none()
+            || self.ask(line, analysis, true)?.verdict.decision == Decision::Pass)
+    }
+
+    fn analyze(&self, line: &str, earlier: Earlier) -> Analysis {
+        watched(|| analyze_after(earlier, line, &Machine::at(&self.caller.cwd)))
+    }
+
+    fn ask(&self, line: &str, analysis: Analysis, dry_run: bool) -> Result<Ruling, Fault> {
+        let action = Action::Shell { line: line.into(), analysis };
+        let call = Call { tool: "Bash".into(), cwd: self.caller.cwd.clone(), action };
+        Ok(self.client.ask(protocol::Judge { caller: self.caller.clone(), call, dry_run })?)
+    }
+}
