@@ -85,6 +85,14 @@ impl Installer for Codex {
                 fix: "start codex here once and trust the folder".into(),
             });
         }
+        let is_worktree =
+            fs::read_to_string(project.join(".git")).is_ok_and(|git| git.contains("/worktrees/"));
+        if site.project.is_some() && is_worktree {
+            faults.push(Fault {
+                what: "Codex does not read the hooks of a linked git worktree".into(),
+                fix: "wire the main checkout or the user's settings instead".into(),
+            });
+        }
         faults
     }
 }
@@ -139,8 +147,9 @@ fn trust(site: &Site, hooks_file: &Path) -> (Vec<Entry>, Vec<Shift>) {
 fn as_codex_names_it(hooks_file: &Path) -> PathBuf {
     let chosen =
         crate::environment::folder("CODEX_HOME").filter(|folder| hooks_file.parent() == Some(folder));
-    let resolved = chosen.and_then(|folder| fs::canonicalize(folder).ok());
-    resolved.map_or_else(|| hooks_file.to_owned(), |folder| folder.join("hooks.json"))
+    let resolved =
+        |folder: &Path| Some(fs::canonicalize(folder).ok()?.join(hooks_file.strip_prefix(folder).ok()?));
+    chosen.and_then(|folder| folder.ancestors().find_map(resolved)).unwrap_or_else(|| hooks_file.to_owned())
 }
 
 fn sorted(mut value: Value) -> String {
