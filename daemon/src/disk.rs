@@ -64,6 +64,13 @@ impl Facts for Disk {
     }
 }
 
+pub(crate) type FileId = (u64, u64);
+
+/// Changes when another file takes the name.
+pub(crate) fn file_id(path: &Path) -> Option<FileId> {
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
+}
+
 /// Reads a small regular file, and describes the very file that was read. A pipe cannot stall it.
 pub(crate) fn read_text(path: &Path) -> io::Result<(String, Metadata)> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;

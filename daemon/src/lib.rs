@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod aside;
 pub mod audit;
 mod check;
 pub mod disk;
@@ -18,5 +19,5 @@ pub mod settings;
 mod store;
 pub mod trust;
 
-pub use server::{DaemonError, Options, serve};
-pub use store::{Archive, StoreError};
+pub use server::{DaemonError, Lock, Options, decode, serve};
+pub use store::{Archive, PastRun, Repaired, StoreError, repair};

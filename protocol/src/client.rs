@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 
 use crate::proof::Proof;
 use crate::{
-    Envelope, Failure, Folders, FoldersError, MAX_MESSAGE_BYTES, Message, Request, RunId, RunView, Subscribe,
-    VERSION, launch,
+    Envelope, Failure, Folders, FoldersError, MAX_MESSAGE_BYTES, Message, Request, RunId, RunView, Shutdown,
+    Subscribe, VERSION, launch,
 };
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(8);
@@ -23,7 +23,9 @@ pub enum ClientError {
     Folders(#[from] FoldersError),
     #[error("the daemon will not start: {0}")]
     NoDaemon(String),
-    #[error("the daemon did not answer in time")]
+    #[error(
+        "the daemon did not answer in time; if it hangs, a person can end it with `phasewall daemon stop`"
+    )]
     TimedOut,
     #[error("the connection to the daemon failed: {0}")]
     Connection(io::Error),
@@ -107,9 +109,15 @@ impl Client {
         loop {
             let stream = launch::connect_or_start(&self.folders, deadline).map_err(ClientError::NoDaemon)?;
             match exchange(stream, &line, launch::time_left(deadline)) {
-                Err(ClientError::Connection(_) | ClientError::Daemon(Failure::Outdated))
-                    if Instant::now() < deadline =>
-                {
+                Err(ClientError::Daemon(Failure::Outdated)) if Instant::now() < deadline => {
+                    // With a proof, so that a request which only claims to be newer restarts nothing.
+                    let proof = self.proof()?;
+                    let asked = self.ask_if_running(Shutdown { proof: proof.clone() });
+                    proof.redeem(&self.folders);
+                    asked?;
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                Err(ClientError::Connection(_)) if Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(2));
                 }
                 result => return result,

@@ -55,7 +55,7 @@ pub(crate) fn connect_or_start(folders: &Folders, deadline: Instant) -> Result<U
             thread::sleep(Duration::from_millis(1));
         }
         if Instant::now() >= deadline {
-            return Err("it did not begin to listen in time".into());
+            return Err("it did not begin to listen in time; if one hangs, a person can end it with `phasewall daemon stop`".into());
         }
     }
 }

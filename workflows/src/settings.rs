@@ -30,6 +30,12 @@ pub struct Settings {
     pub commands: BTreeMap<String, String>,
     /// A shell line that runs when a gate starts to wait for a person.
     pub notify: Option<String>,
+    /// How many entries the audit log keeps, and for how many days.
+    pub log_max_entries: Option<u64>,
+    pub log_max_days: Option<u32>,
+    /// The OTLP/HTTP collector that the audit log is sent to, and the headers that it needs.
+    pub otlp_endpoint: Option<String>,
+    pub otlp_headers: BTreeMap<String, String>,
     /// What the person should be told about settings that do not count.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -138,6 +144,13 @@ impl Settings {
     }
 
     fn check(&self) -> Result<(), String> {
+        if self.log_max_entries == Some(0) || self.log_max_days == Some(0) {
+            return Err("it must be at least 1".to_owned());
+        }
+        let is_http = |url: &String| url.starts_with("http://") || url.starts_with("https://");
+        if !self.otlp_endpoint.iter().all(is_http) {
+            return Err("it must begin with `http://` or `https://`".to_owned());
+        }
         let is_rooted = |path: &&String| path.starts_with('/') || path.starts_with("~/");
         if let Some(folder) = self.writable_folders.iter().find(|folder| !is_rooted(folder)) {
             return Err(format!("`{folder}` must begin with `/` or `~/`"));

@@ -1,17 +1,21 @@
 //! `phasewall daemon`
 
-use std::fs::File;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use phasewall_daemon::{Lock, Repaired};
 use phasewall_protocol::{Client, Ping, Shutdown};
+use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::exit::NO;
+use crate::exit::{NO, Refusal};
 use crate::person;
 use crate::terminal::{say, say_json};
 
 const NOT_RUNNING: &str = "The daemon is not running. It starts when it is needed.";
+
+/// How long a daemon gets to stop by itself.
+const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Subcommand)]
 pub enum Daemon {
@@ -21,17 +25,23 @@ pub enum Daemon {
         #[arg(long)]
         json: bool,
     },
-    /// Stop the daemon. Runs are kept, and the next call starts it again
+    /// Stop the daemon, even one that hangs. Runs are kept, and the next call starts it again
     Stop,
+    /// Set a damaged database aside, and start a new one with the runs that can still be read
+    Repair,
 }
 
 impl Daemon {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let client = Client::from_env()?;
-        let Self::Status { json } = self else {
-            person::require("daemon stop")?;
-            say(if stop(&client)? { "The daemon has stopped." } else { NOT_RUNNING })?;
-            return Ok(ExitCode::SUCCESS);
+        let json = match self {
+            Self::Status { json } => json,
+            Self::Repair => return repair(&client),
+            Self::Stop => {
+                person::require("daemon stop")?;
+                say(if stop(&client)? { "The daemon has stopped." } else { NOT_RUNNING })?;
+                return Ok(ExitCode::SUCCESS);
+            }
         };
         let info = client.ask_if_running(Ping)?;
         match &info {
@@ -49,15 +59,59 @@ impl Daemon {
 
 /// Stops the daemon and waits until it has let go of its files. False if none was running.
 pub fn stop(client: &Client) -> anyhow::Result<bool> {
-    let was_running = client.ask_if_running(Ping)?.is_some();
-    if was_running {
-        client.ask_if_running(Shutdown { proof: client.proof()? })?;
-        let lock = File::open(client.folders().daemon_lock())?;
-        // Another client may start the next daemon at once, and then the lock never comes free.
-        let deadline = Instant::now() + Duration::from_secs(2);
-        while lock.try_lock_shared().is_err() && Instant::now() < deadline {
+    let folders = client.folders();
+    let Some(pid) = Lock::holder(folders) else {
+        // One that runs in another container can only be asked.
+        let answers = client.ask_if_running(Ping)?.is_some();
+        return Ok(answers && client.ask_if_running(Shutdown { proof: client.proof()? })?.is_some());
+    };
+    let ends_within = |patience| {
+        let deadline = Instant::now() + patience;
+        while Lock::holder(folders) == Some(pid) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
+        Lock::holder(folders) != Some(pid)
+    };
+    for (signal, patience) in [(Signal::TERM, GRACE), (Signal::KILL, 5 * GRACE)] {
+        match kill_process(pid, signal) {
+            Ok(()) | Err(rustix::io::Errno::SRCH) if ends_within(patience) => return Ok(true),
+            Ok(()) => {}
+            Err(error) => {
+                return Err(Refusal(format!("This process may not stop the daemon: {error}.")).into());
+            }
+        }
     }
-    Ok(was_running)
+    anyhow::bail!("the daemon, process {}, does not end; its disk may be stuck", pid.as_raw_nonzero())
+}
+
+fn repair(client: &Client) -> anyhow::Result<ExitCode> {
+    person::require("daemon repair")?;
+    let folders = client.folders();
+    // A busy agent may start the next daemon in between.
+    let mut attempts = 0;
+    let _lock = loop {
+        stop(client)?;
+        match Lock::take(folders, Duration::from_millis(20)) {
+            Err(_) if attempts < 100 => attempts += 1,
+            lock => break lock?,
+        }
+    };
+    let repaired = phasewall_daemon::repair(folders).map_err(|error| error.explained(folders))?;
+    let Some(Repaired { damage, set_aside, kept }) = repaired else {
+        say("The database is sound, and was left as it is.")?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    say(format!("The database was damaged: {damage}."))?;
+    say(format!("What is left of it, with the log so far, is in {}.", set_aside.display()))?;
+    for run in kept {
+        say(format!(
+            "Kept run {}: '{}' in '{}', for {}.",
+            run.id,
+            run.workflow,
+            run.phase,
+            run.project.display()
+        ))?;
+    }
+    say("A run that is not named here holds nobody now. Start it again with `phasewall start`.")?;
+    Ok(ExitCode::SUCCESS)
 }

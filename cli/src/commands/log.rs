@@ -56,9 +56,9 @@ pub struct Log {
 
 impl Log {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let mut history = History::open()?;
+        let history = History::open()?;
         if self.verify {
-            return verify(&mut history, self.json);
+            return verify(&history, self.json);
         }
         let mut query = ReadLog {
             run: self.run,
@@ -122,7 +122,7 @@ fn show(out: &mut impl Write, record: &Record) -> io::Result<()> {
     why.map_or(Ok(()), |why| writeln!(out, "       {}", one_line(&why, SHOWN_CHARACTERS)))
 }
 
-fn verify(history: &mut History, json: bool) -> anyhow::Result<ExitCode> {
+fn verify(history: &History, json: bool) -> anyhow::Result<ExitCode> {
     let (mut verifier, mut after) = (Verifier::default(), None);
     let broken = loop {
         let page = history.page(&ReadLog { after, limit: MAX_PAGE_ENTRIES, ..ReadLog::default() })?;

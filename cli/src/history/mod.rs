@@ -2,41 +2,59 @@
 
 pub mod summary;
 
-use anyhow::Context;
-use phasewall_daemon::Archive;
 use phasewall_daemon::audit::MAX_PAGE_ENTRIES;
-use phasewall_protocol::{Client, LogPage, ReadLog, Record};
+use phasewall_daemon::{Archive, PastRun, StoreError, git};
+use phasewall_protocol::{Client, Failure, LogPage, ReadLog, Record, RunId};
+
+use crate::exit::Refusal;
+use crate::person;
 
 pub struct History {
     client: Client,
-    archive: Option<Archive>,
 }
 
 impl History {
     pub fn open() -> anyhow::Result<Self> {
-        Ok(Self { client: Client::from_env()?, archive: None })
+        Ok(Self { client: Client::from_env()? })
     }
 
     /// Reads the database itself, so that it works with the daemon down, hung or out of reach.
-    pub fn page(&mut self, query: &ReadLog) -> anyhow::Result<LogPage> {
+    pub fn page(&self, query: &ReadLog) -> anyhow::Result<LogPage> {
         // Even to read, SQLite opens files for writing, which the kernel refuses a confined process.
         if phasewall_sandbox::is_confined()
             && let Ok(Some(page)) = self.client.ask_if_running(query.clone())
         {
             return Ok(page);
         }
-        let path = self.client.folders().database();
-        let unreadable = || format!("cannot read the database {}", path.display());
-        if self.archive.is_none() {
-            self.archive = Archive::open(&path).with_context(unreadable)?;
-        }
-        let empty = || Ok(LogPage { records: Vec::new(), ends: Some(Default::default()) });
-        self.archive.as_ref().map_or_else(empty, |archive| archive.page(query)).with_context(unreadable)
+        let empty = || LogPage { records: Vec::new(), ends: Some(Default::default()) };
+        Ok(self.read(|archive| archive.page(query))?.unwrap_or_else(empty))
+    }
+
+    /// The run with this id, or else the last one of the current project.
+    pub fn run(&self, id: Option<RunId>) -> anyhow::Result<PastRun> {
+        let here = git::resolved(&person::caller()?.cwd);
+        let found = self.read(|archive| {
+            let id = if id.is_some() { id } else { archive.last_run_in(&here)? };
+            id.map_or(Ok(None), |id| archive.run(id))
+        })?;
+        let missing = match id {
+            Some(id) => format!("There is no run {id}."),
+            None => "This project has had no run. Name another's with `--run ID`.".to_owned(),
+        };
+        Ok(found.flatten().ok_or(Refusal(missing))?)
+    }
+
+    /// Opens the file each time, since a repair may have replaced it. `None` if nothing was ever stored.
+    fn read<T>(&self, read: impl FnOnce(&Archive) -> Result<T, StoreError>) -> Result<Option<T>, Failure> {
+        let folders = self.client.folders();
+        let result =
+            Archive::open(&folders.database()).and_then(|archive| archive.as_ref().map(read).transpose());
+        result.map_err(|error| error.explained(folders))
     }
 
     /// Visits the entries that match, oldest first, and leaves `query` at the end of the log.
     pub fn each(
-        &mut self,
+        &self,
         query: &mut ReadLog,
         mut visit: impl FnMut(Record) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
@@ -53,7 +71,7 @@ impl History {
     }
 
     /// Moves `query` on to its last `count` matches. True if that leaves some out.
-    pub fn skip_to_last(&mut self, query: &mut ReadLog, count: usize) -> anyhow::Result<bool> {
+    pub fn skip_to_last(&self, query: &mut ReadLog, count: usize) -> anyhow::Result<bool> {
         let mut backwards = ReadLog { last: true, limit: count.saturating_add(1), ..query.clone() };
         while backwards.limit > 0 {
             let records = self.page(&backwards)?.records;

@@ -1,8 +1,10 @@
 //! The audit log: what goes into it, and in what form.
 
 pub(crate) mod chain;
+pub(crate) mod export;
 pub(crate) mod read;
 pub(crate) mod redact;
+pub(crate) mod retention;
 
 use phasewall_protocol::{Caller, Record, RunId};
 use phasewall_workflows::verdict::Decision;
@@ -36,6 +38,8 @@ pub enum Kind {
     Pause,
     Resume,
     Stop,
+    /// A damaged database was set aside, and this one begun.
+    Repair,
 }
 
 impl Kind {
@@ -55,6 +59,7 @@ impl Kind {
             Self::Pause => "pause",
             Self::Resume => "resume",
             Self::Stop => "stop",
+            Self::Repair => "repair",
         }
     }
 }
@@ -125,6 +130,14 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// Does ahead of time what storing these texts would, for when they are long.
+pub(crate) fn make_storable<const N: usize>(texts: [&mut Option<String>; N]) {
+    let mut redactor = Redactor::default();
+    for text in texts.into_iter().flatten() {
+        *text = shortened(&redactor.text(text), MAX_TEXT_BYTES);
+    }
+}
+
 /// Of one width, so that comparing the texts compares the times.
 pub fn stored_time(time: jiff::Timestamp) -> String {
     format!("{time:.6}")
@@ -146,7 +159,9 @@ fn shortened(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    let (head, rest) = text.split_at(text.floor_char_boundary(limit / 2));
-    let (middle, tail) = rest.split_at(rest.ceil_char_boundary(rest.len() - limit / 2));
+    // The note fits within the limit, so that shortening again changes nothing.
+    let half = limit / 2 - CUT.len() - 16;
+    let (head, rest) = text.split_at(text.floor_char_boundary(half));
+    let (middle, tail) = rest.split_at(rest.ceil_char_boundary(rest.len() - half));
     format!("{head}[… {} {CUT}{tail}", middle.len())
 }

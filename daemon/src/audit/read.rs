@@ -55,6 +55,10 @@ pub fn ends(connection: &Connection) -> rusqlite::Result<Option<ChainEnds>> {
     }))
 }
 
+pub fn exported_id(connection: &Connection) -> rusqlite::Result<i64> {
+    connection.query_row("SELECT exported_id FROM log_ends", [], |row| row.get(0))
+}
+
 fn record(row: &Row) -> rusqlite::Result<Record> {
     // Lossy, so that a row that was changed into bad UTF-8 is named by verifying and not an error.
     let text = |column: usize| -> rusqlite::Result<Option<String>> {

@@ -6,7 +6,7 @@ mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use phasewall_protocol::{Binding, Caller, Failure, Moved, RunId, RunStatus, Source};
 use phasewall_workflows::classes::{Classes, Pin};
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use environment::without_secrets;
-pub use watch::{Watch, changed_tests};
+pub use watch::{Listing, Watch};
 
 use crate::audit::Place;
 
@@ -105,11 +105,12 @@ pub struct Nudges {
     pub worked_since: bool,
 }
 
+#[derive(Clone)]
 pub struct Run {
     pub id: RunId,
     pub charter: Charter,
     pub state: RunState,
-    pub bundle: Bundle,
+    pub bundle: Arc<Bundle>,
     /// The starter's whole environment, which is lost when the daemon restarts.
     pub environment: Option<BTreeMap<String, String>>,
     /// Counts the calls that may have changed the project, so that a check's result can go stale.
@@ -118,6 +119,8 @@ pub struct Run {
     pub unsaved: bool,
     /// The visit and event of the last transition, for requests that joined its check.
     pub left_by: Option<(u64, String)>,
+    /// Spares a step that ends the run from looking for the changed tests while others wait.
+    pub tests_just_found: Option<Vec<PathBuf>>,
     hashes: BTreeMap<String, String>,
 }
 
@@ -171,11 +174,12 @@ impl Run {
             id,
             charter,
             state,
-            bundle,
+            bundle: Arc::new(bundle),
             environment: None,
             edits: 0,
             unsaved: false,
             left_by: None,
+            tests_just_found: None,
             hashes,
         }
     }
@@ -253,12 +257,14 @@ impl Run {
         }
         (state.nudges, state.dormant) = (Nudges::default(), false);
         state.last_active = jiff::Timestamp::now().as_second();
-        state.changed_tests = match state.progress.ending() {
-            Some(_) => {
-                state.projects.iter().flat_map(|project| changed_tests(project, &self.charter)).collect()
-            }
+        self.state.changed_tests = match state.progress.ending() {
+            Some(_) => self.tests_just_found.take().unwrap_or_else(|| self.changed_tests()),
             None => Vec::new(),
         };
+    }
+
+    pub fn changed_tests(&self) -> Vec<PathBuf> {
+        self.state.projects.iter().flat_map(|project| watch::changed_tests(project, &self.charter)).collect()
     }
 
     pub fn moved(

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use phasewall_workflows::classes::is_test_material;
-use phasewall_workflows::definition::Workflow;
+use phasewall_workflows::definition::{Interrupt, Workflow};
 use phasewall_workflows::verdict::Footprint;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,26 @@ pub struct Watch {
     complete: bool,
 }
 
+/// Every file of a project that an interrupt matches, as it is now.
+pub struct Listing(Vec<(PathBuf, Stamp)>);
+
+impl Listing {
+    pub fn of(workflow: &Workflow, project: &Path) -> Self {
+        let stamped = |path: PathBuf| (path.clone(), stamp(&project.join(path)));
+        Self(matching_files(workflow, project).into_iter().map(stamped).collect())
+    }
+}
+
 impl Watch {
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    pub fn needs_listing(watch: Option<&Self>, footprint: &Footprint) -> bool {
+        !watch.is_some_and(Self::is_complete)
+            && (footprint.opaque || footprint.changed.iter().any(|path| path.is_dir()))
+    }
+
     /// Adds a call that is about to run to what is being watched.
     pub fn extend(
         watch: &mut Option<Self>,
@@ -38,10 +57,12 @@ impl Watch {
         branch: Option<String>,
         project: &Path,
         footprint: &Footprint,
+        listing: Option<Listing>,
     ) {
         let inside = footprint.changed.iter().filter_map(|path| path.strip_prefix(project).ok());
-        let named: Vec<_> = inside.filter(|path| matches(workflow, path)).map(Path::to_path_buf).collect();
-        let opaque = footprint.opaque || footprint.changed.iter().any(|path| path.is_dir());
+        let matches = matcher(workflow);
+        let named: Vec<_> = inside.filter(|path| matches(path)).map(Path::to_path_buf).collect();
+        let opaque = Self::needs_listing(watch.as_ref(), footprint);
         if named.is_empty() && !opaque {
             return;
         }
@@ -53,9 +74,11 @@ impl Watch {
             complete: false,
         });
         watch.branch = branch;
-        let others = if opaque && !watch.complete { matching_files(workflow, project) } else { Vec::new() };
-        for path in named.iter().cloned().chain(others) {
-            watch.before.entry(path).or_insert_with_key(|path| stamp(&project.join(path)));
+        let others =
+            if opaque { listing.unwrap_or_else(|| Listing::of(workflow, project)).0 } else { Vec::new() };
+        for (path, stamp) in named.iter().map(|path| (path.clone(), stamp(&project.join(path)))).chain(others)
+        {
+            watch.before.entry(path).or_insert(stamp);
         }
         watch.complete |= opaque;
         watch.named.extend(named);
@@ -85,12 +108,14 @@ pub fn changed_tests(project: &Path, charter: &Charter) -> Vec<PathBuf> {
     candidates.into_iter().filter(|path| is_test_material(path)).filter(is_recent).collect()
 }
 
-fn matches(workflow: &Workflow, path: &Path) -> bool {
-    workflow.interrupts.values().any(|interrupt| interrupt.matches(path))
+fn matcher(workflow: &Workflow) -> impl Fn(&Path) -> bool {
+    let matchers: Vec<_> = workflow.interrupts.values().map(Interrupt::matcher).collect();
+    move |path| matchers.iter().any(|matches| matches(path))
 }
 
 fn matching_files(workflow: &Workflow, project: &Path) -> Vec<PathBuf> {
-    files(project).filter(|path| matches(workflow, path)).collect()
+    let matches = matcher(workflow);
+    files(project).filter(|path| matches(path)).collect()
 }
 
 fn files(project: &Path) -> impl Iterator<Item = PathBuf> {

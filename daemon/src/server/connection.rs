@@ -5,56 +5,55 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use phasewall_protocol::{
-    Confine, Envelope, Failure, LogPage, MAX_MESSAGE_BYTES, ReadLog, Request, RunId, RunStatus, VERSION,
-};
+use phasewall_protocol::{Confine, Failure, LogPage, ReadLog, Request, RunId, RunStatus};
 use serde::Serialize;
-use serde_json::value::RawValue;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
 use super::Daemon;
+use super::crowd::{SMALL_BYTES, Ticket};
+use super::request::{decode, read_line};
+use crate::aside::aside;
 use crate::service;
 use crate::store::Archive;
 
 /// How long a client may take to send its request, or to take a reply.
 const STALL: Duration = Duration::from_secs(10);
 
-pub async fn serve(daemon: Rc<Daemon>, mut stream: UnixStream) {
-    if let Err(error) = exchange(&daemon, &mut stream).await {
+pub async fn serve(daemon: Rc<Daemon>, mut stream: UnixStream, ticket: Ticket) {
+    if let Err(error) = exchange(&daemon, &mut stream, &ticket).await {
         tracing::debug!(%error, "a connection ended early");
     }
 }
 
-async fn exchange(daemon: &Daemon, stream: &mut UnixStream) -> io::Result<()> {
-    let mut line = Vec::new();
-    let mut reader = BufReader::new((&mut *stream).take(MAX_MESSAGE_BYTES as u64));
-    timeout(STALL, reader.read_until(b'\n', &mut line)).await??;
-    let request = match decode(daemon, &line) {
+async fn exchange(daemon: &Daemon, stream: &mut UnixStream, ticket: &Ticket) -> io::Result<()> {
+    let line = timeout(STALL, read_line(stream, ticket)).await??;
+    ticket.be_served();
+    if daemon.was_replaced() {
+        daemon.shutdown.notify_one();
+        return send(stream, Err::<(), _>(Failure::Outdated)).await;
+    }
+    let request =
+        if line.len() <= SMALL_BYTES { decode(&line) } else { aside(move || decode(&line)).await.flatten() };
+    let request = match request {
         Ok(request) => request,
-        Err(failure) => {
-            if failure == Failure::Outdated {
-                daemon.shutdown.notify_one();
-            }
-            return send(stream, Err::<(), _>(failure)).await;
-        }
+        Err(failure) => return send(stream, Err::<(), _>(failure)).await,
     };
-    drop(line);
 
     let service = &daemon.service;
     let reply = match request {
-        Request::Judge(request) => encode(service.borrow_mut().judge(request)),
-        Request::Observe(request) => encode(service.borrow_mut().observe(request)),
+        Request::Judge(request) => encode(service::judge(service, request).await),
+        Request::Observe(request) => encode(service::observe(service, request).await),
         Request::Status(request) => encode(service.borrow_mut().status(request.caller)),
         Request::Definition(request) => encode(service.borrow_mut().definition(request.caller)),
         Request::TakeBranch(request) => encode(service.borrow_mut().take_branch(request)),
-        Request::Start(request) => encode(service.borrow_mut().start(request)),
-        Request::Control(request) => encode(service.borrow_mut().control(request)),
+        Request::Start(request) => encode(service::start(service, request).await),
+        Request::Control(request) => encode(service::control(service, request).await),
         Request::HeldBy(request) => encode(service.borrow_mut().held_by(&request.caller)),
-        Request::IssueTicket(request) => encode(service.borrow_mut().issue_ticket(request)),
+        Request::IssueTicket(request) => encode(service::issue_ticket(service, request).await),
         Request::ReportRefusals(request) => encode(service.borrow_mut().log_refusals(request)),
-        Request::Confine(request) => return lease(daemon, &request, stream).await,
+        Request::Confine(request) => return lease(daemon, request, stream, ticket).await,
         Request::Ping(_) => encode(Ok(service.borrow().info())),
         Request::Transition(request) => encode(service::transition(service, request).await),
         Request::ReadLog(query) => encode(read_log(daemon, query).await),
@@ -67,36 +66,31 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream) -> io::Result<()> {
             }))
         }
     };
-    write(stream, &reply?).await
-}
-
-fn decode(daemon: &Daemon, line: &[u8]) -> Result<Request, Failure> {
-    let garbled = |error| Failure::Broken(format!("the daemon cannot read the request: {error}"));
-    let envelope: Envelope<&RawValue> = serde_json::from_slice(line).map_err(garbled)?;
-    if envelope.version > VERSION || daemon.was_replaced() {
-        return Err(Failure::Outdated);
+    let reply = reply?;
+    // Below this the socket's buffer takes it at once.
+    if reply.len() > 8 * SMALL_BYTES {
+        timeout(STALL, ticket.hold(reply.len())).await?;
     }
-    if envelope.version < VERSION {
-        return Err(Failure::Broken(
-            "this program is older than the daemon; restart it, or install one version".into(),
-        ));
-    }
-    serde_json::from_str(envelope.request.get()).map_err(garbled)
+    write(stream, &reply).await
 }
 
 /// A filter may have to look through the whole log, so this has a thread and a connection of its own.
 async fn read_log(daemon: &Daemon, query: ReadLog) -> Result<LogPage, Failure> {
     let path = daemon.folders.database();
     let read = move || Archive::open(&path)?.map_or_else(|| Ok(LogPage::default()), |log| log.page(&query));
-    let page = tokio::task::spawn_blocking(read).await.map_err(|error| Failure::Broken(error.to_string()))?;
-    page.map_err(|error| service::store_failure(&daemon.folders, &error))
+    aside(read).await?.map_err(|error| error.explained(&daemon.folders))
 }
 
 /// Sends a grant, and keeps the connection for as long as the broker does, so that it can be recalled.
-async fn lease(daemon: &Daemon, request: &Confine, stream: &mut UnixStream) -> io::Result<()> {
+async fn lease(
+    daemon: &Daemon,
+    request: Confine,
+    stream: &mut UnixStream,
+    ticket: &Ticket,
+) -> io::Result<()> {
     let connection = Rc::new(stream.as_fd().try_clone_to_owned()?);
-    let grant = daemon.service.borrow_mut().confine(request, &connection);
-    send(stream, grant).await?;
+    send(stream, service::confine(&daemon.service, request, &connection).await).await?;
+    ticket.hold(0).await;
     stream.read(&mut [0]).await.map(drop)
 }
 

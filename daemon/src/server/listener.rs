@@ -1,45 +1,19 @@
-//! The lock that makes the daemon the only one, and the socket that only its owner can reach.
+//! The socket, which only its owner can reach.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, Permissions};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use interprocess::local_socket::traits::tokio::Listener as _;
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
 use interprocess::os::unix::uds_local_socket::tokio::Listener as Socket;
 use phasewall_protocol::Folders;
 
-use super::{DaemonError, FileId, cannot, file_id};
-
-pub struct Lock {
-    file: File,
-    path: PathBuf,
-}
-
-impl Lock {
-    /// A daemon that was started on demand has a client to retry for it. Any other waits a moment.
-    pub async fn take(folders: &Folders, on_demand: bool) -> Result<Self, DaemonError> {
-        let path = folders.daemon_lock();
-        let file = File::create(&path).map_err(cannot("create", &path))?;
-        for _ in 0..if on_demand { 4 } else { 100 } {
-            match file.try_lock() {
-                Ok(()) => return Ok(Self { file, path }),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(5)).await,
-                Err(TryLockError::Error(error)) => return Err(cannot("lock", &path)(error)),
-            }
-        }
-        Err(DaemonError::AlreadyRunning(folders.state.clone()))
-    }
-
-    /// Once the file is gone, the lock keeps nobody out.
-    pub fn is_in_place(&self) -> bool {
-        self.file.metadata().ok().map(|held| (held.dev(), held.ino())) == file_id(&self.path)
-    }
-}
+use super::{DaemonError, cannot};
+use crate::disk::{FileId, file_id};
 
 pub struct Listener {
     socket: Socket,

@@ -1,12 +1,15 @@
 //! The daemon's life: starting, accepting connections, and ending.
 
 mod connection;
+mod crowd;
 mod listener;
+mod lock;
+mod request;
 
 use std::cell::RefCell;
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Mutex;
@@ -17,11 +20,19 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::task::LocalSet;
 
+use crate::audit::export::Exporter;
+use crate::disk::{FileId, file_id};
 use crate::places;
 use crate::service::{Service, Shared};
+use crowd::Crowd;
 use listener::Listener;
+pub use lock::Lock;
+pub use request::decode;
 
-const HOUSEKEEPING: Duration = Duration::from_secs(2);
+const HOUSEKEEPING: Duration = Duration::from_secs(1);
+/// Work that is done aside gets as much stack as the main thread has.
+const STACK_BYTES: usize = 8 << 20;
+const MAX_MESSAGES_BYTES: u64 = 1 << 20;
 
 pub struct Options {
     pub folders: Folders,
@@ -51,12 +62,6 @@ struct Daemon {
     binary: Option<(PathBuf, Option<FileId>)>,
 }
 
-type FileId = (u64, u64);
-
-fn file_id(path: &Path) -> Option<FileId> {
-    path.metadata().ok().map(|found| (found.dev(), found.ino()))
-}
-
 fn cannot(doing: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> DaemonError {
     let path = path.to_path_buf();
     move |source| DaemonError::File { doing, path, source }
@@ -72,8 +77,7 @@ impl Daemon {
 /// Serves until it is told to stop.
 pub fn serve(options: Options) -> Result<(), DaemonError> {
     let on_demand = options.on_demand;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = LocalSet::new().block_on(&runtime, run(options));
+    let result = lock_and_run(options);
     match &result {
         // The client will find the daemon that won.
         Err(DaemonError::AlreadyRunning(_)) if on_demand => tell_starter(""),
@@ -88,14 +92,27 @@ fn tell_starter(line: &str) {
     let _ = writeln!(std::io::stdout(), "{line}");
 }
 
-async fn run(Options { folders, host_settings, on_demand }: Options) -> Result<(), DaemonError> {
-    if on_demand {
+fn lock_and_run(options: Options) -> Result<(), DaemonError> {
+    if options.on_demand {
         // Out of the starter's session, so that its terminal's signals do not reach the daemon.
         rustix::process::setsid().map_err(std::io::Error::from)?;
     }
-    Folders::make_private(&folders.state).map_err(cannot("use", &folders.state))?;
-    let lock = listener::Lock::take(&folders, on_demand).await?;
-    start_tracing(&folders, on_demand);
+    // A daemon that was started on demand has a client to retry for it. Any other waits a moment.
+    let lock = Lock::take(&options.folders, Duration::from_millis(if options.on_demand { 20 } else { 500 }))?;
+    start_tracing(&options.folders, options.on_demand);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .thread_keep_alive(HOUSEKEEPING)
+        .build()?;
+    let result = LocalSet::new().block_on(&runtime, run(options, &lock));
+    runtime.shutdown_background();
+    result
+}
+
+async fn run(Options { folders, host_settings, on_demand }: Options, lock: &Lock) -> Result<(), DaemonError> {
+    // Caught, so that a limit on file size fails the write and does not end the daemon.
+    let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let places = places::find(&folders, host_settings, std::process::id());
     let service = Rc::new(RefCell::new(Service::open(folders.clone(), places)?));
     let binary = std::env::current_exe().ok().map(|path| (path.clone(), file_id(&path)));
@@ -108,7 +125,9 @@ async fn run(Options { folders, host_settings, on_demand }: Options) -> Result<(
         tell_starter(READY);
     }
     sd_notify::notify(&[sd_notify::NotifyState::Ready])?;
-    let mut housekeeping = tokio::time::interval(HOUSEKEEPING);
+    let mut housekeeping = tokio::time::interval_at(tokio::time::Instant::now() + HOUSEKEEPING, HOUSEKEEPING);
+    housekeeping.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let (crowd, mut exporter) = (Crowd::default(), Exporter::default());
     loop {
         tokio::select! {
             biased;
@@ -122,12 +141,14 @@ async fn run(Options { folders, host_settings, on_demand }: Options) -> Result<(
                 }
                 listener.repair(&folders)?;
                 daemon.service.borrow_mut().keep_house();
+                exporter.follow_settings(&folders);
             }
             accepted = listener.accept() => match accepted {
-                Ok(stream) => drop(tokio::task::spawn_local(connection::serve(daemon.clone(), stream))),
+                Ok(stream) => crowd.admit(|ticket| connection::serve(daemon.clone(), stream, ticket)),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(10)).await;
+                    crowd.thin_out();
+                    tokio::time::sleep(Duration::from_millis(1)).await;
                 }
             },
         }
@@ -142,11 +163,14 @@ fn start_tracing(folders: &Folders, on_demand: bool) {
     let level = std::env::var("PHASEWALL_LOG").ok().and_then(|level| level.parse().ok());
     let subscriber =
         tracing_subscriber::fmt().with_max_level(level.unwrap_or(tracing::Level::INFO)).with_target(false);
+    let path = folders.daemon_messages();
+    if path.metadata().is_ok_and(|found| found.len() > MAX_MESSAGES_BYTES) {
+        // If this fails, the file only grows on.
+        let _ = std::fs::rename(&path, path.with_extension("log.old"));
+    }
     if !on_demand {
         subscriber.with_writer(std::io::stderr).init();
-    } else if let Ok(file) =
-        OpenOptions::new().create(true).append(true).mode(0o600).open(folders.daemon_messages())
-    {
+    } else if let Ok(file) = OpenOptions::new().create(true).append(true).mode(0o600).open(path) {
         subscriber.with_writer(Mutex::new(file)).init();
     }
 }

@@ -19,7 +19,8 @@ use phasewall_workflows::verdict::Decision;
 use rustix::net::{Shutdown, shutdown};
 use serde_json::json;
 
-use super::Service;
+use super::weighing::weigh;
+use super::{Service, Shared};
 use crate::audit::{Entry, Kind};
 use crate::disk::Disk;
 use crate::git;
@@ -33,28 +34,56 @@ const MAX_REFUSALS: usize = 100;
 #[derive(Default)]
 pub struct Brokers(Vec<Weak<OwnedFd>>);
 
+/// Whether a line passes only as confined, and whether it is let change git's state.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs {
+    unproven: bool,
+    git: bool,
+}
+
+/// `connection` is shut down at the next change to any run, if it is still held by then.
+pub async fn confine(shared: &Shared, request: Confine, connection: &Rc<OwnedFd>) -> Result<Grant, Failure> {
+    let (id, needs) = match &request.purpose {
+        Purpose::Line(call) => needs(shared, &request.caller, call).await?,
+        _ => (shared.borrow_mut().run_holding(&request.caller), Needs::default()),
+    };
+    let mut service = shared.borrow_mut();
+    let grant = service.grant(id, &request, needs)?;
+    service.brokers.0.retain(|broker| broker.strong_count() > 0);
+    service.brokers.0.push(Rc::downgrade(connection));
+    Ok(grant)
+}
+
+pub async fn issue_ticket(
+    shared: &Shared,
+    IssueTicket { caller, call }: IssueTicket,
+) -> Result<Option<PathBuf>, Failure> {
+    let (id, needs) = needs(shared, &caller, &call).await?;
+    let service = shared.borrow();
+    let id = id.filter(|id| service.runs.get(id).is_some_and(Run::confines));
+    let (Some(id), Action::Shell { line, .. }) = (id, &call.action) else { return Ok(None) };
+    service.write_ticket(id, line.clone(), caller, Purpose::Line(call), needs).map(Some)
+}
+
+/// The caller's run, and what the line needs in the phase that the run is in when this returns.
+async fn needs(shared: &Shared, caller: &Caller, call: &Call) -> Result<(Option<RunId>, Needs), Failure> {
+    let traits = Traits { confinable: true, can_ask: true, ..caller.traits.clone() };
+    let caller = Caller { traits, ..caller.clone() };
+    let uses_git = matches!(&call.action, Action::Shell { analysis, .. }
+        if analysis.effects().any(|effect| matches!(effect.kind, EffectKind::GitState(_))));
+    loop {
+        let standing = shared.borrow_mut().standing(&caller)?;
+        let verdict = weigh(shared, standing.run, &caller, call).await?.verdict;
+        if shared.borrow_mut().still_stands(&standing, &caller)? {
+            let git = uses_git && !verdict.confine && verdict.decision != Decision::Deny;
+            return Ok((standing.run, Needs { unproven: verdict.confine, git }));
+        }
+    }
+}
+
 impl Service {
     pub fn held_by(&mut self, caller: &Caller) -> Result<Option<RunView>, Failure> {
         self.run_holding(caller).map(|id| self.run(id)?.view(caller)).transpose()
-    }
-
-    /// `connection` is shut down at the next change to any run, if it is still held by then.
-    pub fn confine(&mut self, request: &Confine, connection: &Rc<OwnedFd>) -> Result<Grant, Failure> {
-        let id = self.run_holding(&request.caller);
-        let grant = self.grant(id, request)?;
-        self.brokers.0.retain(|broker| broker.strong_count() > 0);
-        self.brokers.0.push(Rc::downgrade(connection));
-        Ok(grant)
-    }
-
-    pub fn issue_ticket(
-        &mut self,
-        IssueTicket { caller, call }: IssueTicket,
-    ) -> Result<Option<PathBuf>, Failure> {
-        let id =
-            self.run_holding(&caller).filter(|id| self.runs.get(id).is_some_and(|run| run.wraps(&caller)));
-        let (Some(id), Action::Shell { line, .. }) = (id, &call.action) else { return Ok(None) };
-        self.write_ticket(id, line.clone(), caller, Purpose::Line(call)).map(Some)
     }
 
     pub(super) fn write_ticket(
@@ -63,9 +92,10 @@ impl Service {
         line: String,
         caller: Caller,
         purpose: Purpose,
+        needs: Needs,
     ) -> Result<PathBuf, Failure> {
         let request = Confine { caller: Caller { run: Some(id), ..caller }, purpose };
-        let ticket = Ticket { line, grant: self.grant(Some(id), &request)?, request };
+        let ticket = Ticket { line, grant: self.grant(Some(id), &request, needs)?, request };
         let folder = self.tickets(id);
         let write = || -> io::Result<PathBuf> {
             Folders::make_private(&folder)?;
@@ -107,7 +137,12 @@ impl Service {
         self.folders.state.join("tickets").join(id.to_string())
     }
 
-    fn grant(&self, id: Option<RunId>, Confine { caller, purpose }: &Confine) -> Result<Grant, Failure> {
+    fn grant(
+        &self,
+        id: Option<RunId>,
+        Confine { caller, purpose }: &Confine,
+        needs: Needs,
+    ) -> Result<Grant, Failure> {
         let run = id.and_then(|id| self.runs.get(&id));
         let project = run.map_or_else(|| git::project_of(&caller.cwd), |run| run.charter.project.clone());
         let settings = self.settings(&project)?;
@@ -131,7 +166,7 @@ impl Service {
             run.filter(binds).map(|run| run.position(caller).map(|here| run.phase(&here))).transpose()?;
 
         let (unproven, git) = match purpose {
-            Purpose::Line(call) => self.needs(id, caller, call)?,
+            Purpose::Line(_) => (needs.unproven, needs.git),
             Purpose::Lasting => (false, phase.as_ref().is_some_and(|phase| lists_git(phase.rules))),
             Purpose::Check => (false, false),
         };
@@ -155,15 +190,6 @@ impl Service {
             network: !unproven && !host_forbids_network,
             git,
         })
-    }
-
-    /// Whether a line passes only as confined, and whether it is let change git's state.
-    fn needs(&self, id: Option<RunId>, caller: &Caller, call: &Call) -> Result<(bool, bool), Failure> {
-        let traits = Traits { confinable: true, can_ask: true, ..caller.traits.clone() };
-        let (verdict, _) = self.weigh(id, &Caller { traits, ..caller.clone() }, call)?;
-        let uses_git = matches!(&call.action, Action::Shell { analysis, .. }
-            if analysis.effects().any(|effect| matches!(effect.kind, EffectKind::GitState(_))));
-        Ok((verdict.confine, uses_git && !verdict.confine && verdict.decision != Decision::Deny))
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::errands::Verb;
 use super::judging::subject;
 use super::moving::{Attempt, transition_entry};
-use super::{Service, no_run};
+use super::{Service, Shared, no_run, walking};
 use crate::audit::{Entry, Kind};
 use crate::git;
 use crate::run::{Pause, digest, refused};
@@ -63,12 +63,27 @@ fn fingerprint(call: &Call) -> String {
     digest(&json!([call.tool, call.cwd, subject(call)]).to_string())
 }
 
-impl Service {
-    pub fn control(&mut self, Control { caller, proof, order }: Control) -> Result<Controlled, Failure> {
-        self.require_unconfined(&proof)?;
+pub async fn control(
+    shared: &Shared,
+    Control { caller, proof, order }: Control,
+) -> Result<Controlled, Failure> {
+    let (caller, meant) = {
+        let mut service = shared.borrow_mut();
+        service.require_unconfined(&proof)?;
         let caller =
-            if caller.host.is_some() { self.errands.identify(caller, Verb::Other, "") } else { caller };
-        let meant = self.run_meant_by(&caller);
+            if caller.host.is_some() { service.errands.identify(caller, Verb::Other, "") } else { caller };
+        let meant = service.run_meant_by(&caller);
+        (caller, meant)
+    };
+    let tests = match meant.filter(|_| matches!(order, Order::Approve(_) | Order::Force { .. })) {
+        Some(id) => walking::changed_tests(shared, id, None).await?,
+        None => None,
+    };
+    shared.borrow_mut().knowing_tests(meant, tests, |service| service.control(meant, caller, order))
+}
+
+impl Service {
+    fn control(&mut self, meant: Option<RunId>, caller: Caller, order: Order) -> Result<Controlled, Failure> {
         let (id, summary) = match order {
             Order::Approve(what) => self.answer(meant, &caller, what, true)?,
             Order::Reject(what) => self.answer(meant, &caller, what, false)?,

@@ -2,42 +2,70 @@
 
 use phasewall_protocol::{Caller, Failure, Judge, Ruling, RunId, RunStatus};
 use phasewall_workflows::call::{Action, Call};
-use phasewall_workflows::policy::{self, Situation};
 use phasewall_workflows::verdict::{Decision, Footprint, Verdict};
 use serde_json::json;
 
-use super::Service;
 use super::twins::Report;
+use super::weighing::{Weighed, weigh};
+use super::{Service, Shared, walking};
 use crate::audit::{Entry, Kind};
-use crate::disk::Disk;
-use crate::git;
-use crate::run::{Run, Watch, digest};
+use crate::run::{Listing, Run, Watch, digest};
 use crate::store::Durability;
 
 /// Beyond this many, what a run makes is no longer remembered, and deleting it needs a listing.
 const MAX_MADE: usize = 10_000;
 
+/// A verdict that was given aside counts only if the run is still where it was.
+pub async fn judge(shared: &Shared, request: Judge) -> Result<Ruling, Failure> {
+    let Judge { caller, call, dry_run } = &request;
+    crate::places::learn(&mut shared.borrow_mut().places, &caller.traits.settings);
+    let mut must_save = false;
+    loop {
+        let standing = shared.borrow_mut().standing(caller)?;
+        let id = standing.run;
+        if let Some(id) = id.filter(|_| !dry_run) {
+            must_save |= shared.borrow_mut().run_mut(id)?.admit(caller);
+            let changed = walking::changed_files(shared, id, false).await?;
+            shared.borrow_mut().fire_interrupts(id, caller, &changed)?;
+        }
+        let weighed = weigh(shared, id, caller, call).await?;
+        let may_run = |id: &RunId| {
+            weighed.verdict.decision != Decision::Deny
+                || shared.borrow().run(*id).is_ok_and(|run| run.charter.observed)
+        };
+        let listing = match id.filter(may_run).filter(|_| !dry_run) {
+            Some(id) => walking::listing(shared, id, caller, &weighed.footprint).await?,
+            None => None,
+        };
+        let mut service = shared.borrow_mut();
+        if service.still_stands(&standing, caller)? {
+            return service.conclude(request, Heard { id, weighed, listing, must_save });
+        }
+    }
+}
+
+struct Heard {
+    id: Option<RunId>,
+    weighed: Weighed,
+    listing: Option<Listing>,
+    must_save: bool,
+}
+
 impl Service {
-    pub fn judge(&mut self, request: Judge) -> Result<Ruling, Failure> {
-        crate::places::learn(&mut self.places, &request.caller.traits.settings);
+    fn conclude(&mut self, request: Judge, heard: Heard) -> Result<Ruling, Failure> {
         let about = (&request.call.tool, subject(&request.call));
         let Some(report) = Report::of(&request.caller, about).filter(|_| !request.dry_run) else {
-            return self.judge_anew(request);
+            return self.record(request, heard);
         };
         if let Some(ruling) = self.judged.take(&report) {
             return Ok(ruling);
         }
-        self.judge_anew(request).inspect(|ruling| self.judged.remember(report, ruling.clone()))
+        self.record(request, heard).inspect(|ruling| self.judged.remember(report, ruling.clone()))
     }
 
-    fn judge_anew(&mut self, Judge { caller, call, dry_run }: Judge) -> Result<Ruling, Failure> {
-        let id = self.run_holding(&caller);
-        let mut must_save = false;
-        if let Some(id) = id.filter(|_| !dry_run) {
-            must_save = self.run_mut(id)?.admit(&caller);
-            self.fire_interrupts(id, &caller, false)?;
-        }
-        let (mut verdict, footprint) = self.weigh(id, &caller, &call)?;
+    fn record(&mut self, Judge { caller, call, dry_run }: Judge, heard: Heard) -> Result<Ruling, Failure> {
+        let Heard { id, weighed, listing, mut must_save } = heard;
+        let Weighed { mut verdict, footprint, command, reason } = weighed;
         if dry_run {
             return self.ruling(id, &caller, verdict, None);
         }
@@ -49,10 +77,10 @@ impl Service {
         let first = verdict.findings.first();
         let entry = Entry {
             tool: Some(&call.tool),
-            command: subject(&call),
+            command,
             verdict: Some(if grant.is_some() { Decision::Pass } else { verdict.decision }),
             code: first.map(|finding| finding.code.clone()),
-            reason: first.map(|finding| finding.what.clone()),
+            reason,
             ..Entry::new(
                 Kind::Call,
                 &caller,
@@ -72,7 +100,7 @@ impl Service {
         if !denied {
             self.errands.expect(&caller, &call);
             if let Some(id) = id {
-                must_save |= self.run_mut(id)?.count(&caller, &call, &footprint)?;
+                must_save |= self.run_mut(id)?.count(&caller, &call, &footprint, listing)?;
             }
         }
         let entry_id = self.save(id.filter(|_| must_save), &[entry], Durability::Written)?;
@@ -80,26 +108,6 @@ impl Service {
             self.denials.add(entry_id, id, &caller, &call);
         }
         self.ruling(id, &caller, verdict, denied.then_some(entry_id))
-    }
-
-    pub(super) fn weigh(
-        &self,
-        id: Option<RunId>,
-        caller: &Caller,
-        call: &Call,
-    ) -> Result<(Verdict, Footprint), Failure> {
-        let run = id.and_then(|id| self.runs.get(&id));
-        let project = run.map_or_else(|| git::project_of(&caller.cwd), |run| run.charter.project.clone());
-        let settings = self.settings(&project)?;
-        let phase_of = |run| Run::position(run, caller).map(|position| run.phase(&position));
-        let situation = Situation {
-            phase: run.filter(|run| run.status() != RunStatus::Paused).map(phase_of).transpose()?,
-            neighbours: self.neighbours(run).map(phase_of).collect::<Result<_, _>>()?,
-            settings: &settings,
-            places: &self.places,
-            traits: &caller.traits,
-        };
-        Ok(policy::judge(call, &situation, &Disk))
     }
 
     fn ruling(
@@ -118,7 +126,13 @@ impl Service {
 
 impl Run {
     /// Records a call that may now run. True if a later verdict depends on that being stored.
-    fn count(&mut self, caller: &Caller, call: &Call, footprint: &Footprint) -> Result<bool, Failure> {
+    fn count(
+        &mut self,
+        caller: &Caller,
+        call: &Call,
+        footprint: &Footprint,
+        listing: Option<Listing>,
+    ) -> Result<bool, Failure> {
         let branch = self.position(caller)?.branch;
         let project =
             (!footprint.changed.is_empty() || footprint.opaque).then(|| self.project_for(caller).clone());
@@ -131,7 +145,7 @@ impl Run {
         if let Some(project) = project {
             self.edits += 1;
             if is_active && !here.workflow.interrupts.is_empty() && here.interrupted.is_none() {
-                Watch::extend(&mut state.watch, here.workflow, branch, &project, footprint);
+                Watch::extend(&mut state.watch, here.workflow, branch, &project, footprint, listing);
                 must_save = true;
             }
         }

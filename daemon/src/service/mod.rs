@@ -9,6 +9,8 @@ mod moving;
 mod observing;
 mod starting;
 mod twins;
+mod walking;
+mod weighing;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -22,10 +24,15 @@ use phasewall_workflows::policy::Places;
 use phasewall_workflows::settings::Settings;
 use tokio::sync::broadcast;
 
+pub use confining::{confine, issue_ticket};
+pub use controls::control;
+pub use judging::judge;
 pub use moving::transition;
+pub use observing::observe;
+pub use starting::start;
 
 use crate::audit::{Entry, Kind};
-use crate::run::{self, Run};
+use crate::run::Run;
 use crate::store::{Durability, Store, StoreError};
 
 /// Requests take turns on one thread, and none holds this across a wait.
@@ -50,13 +57,9 @@ pub struct Service {
 
 impl Service {
     pub fn open(folders: Folders, places: Places) -> Result<Self, Failure> {
-        let broken = |error| store_failure(&folders, &error);
-        let store = Store::open(&folders.database()).map_err(broken)?;
-        let mut runs = BTreeMap::new();
-        for (id, charter, state) in store.live_runs().map_err(broken)? {
-            let bundle = run::load_bundle(&charter.sources)?;
-            runs.insert(id, Run::new(id, charter, state, bundle));
-        }
+        let broken = |error: StoreError| error.explained(&folders);
+        let store = Store::open(&folders).map_err(broken)?;
+        let runs = store.live_runs().map_err(broken)?.into_iter().map(|run| (run.id, run)).collect();
         Ok(Self {
             folders,
             places,
@@ -113,6 +116,9 @@ impl Service {
 
     /// Does what no request prompts: ends pauses that have run out, and saves counters.
     pub fn keep_house(&mut self) {
+        if let Err(error) = self.store.keep_house(&self.folders) {
+            tracing::warn!(%error, "cannot put the database back");
+        }
         self.end_expired_pauses();
         let unsaved: Vec<_> = self.runs.values().filter(|run| run.unsaved).map(|run| run.id).collect();
         for id in unsaved {
@@ -162,11 +168,8 @@ impl Service {
     }
 
     fn stored_run(&self, id: RunId) -> Result<Run, Failure> {
-        let stored = self.store.run(id).map_err(|error| store_failure(&self.folders, &error))?;
-        let (id, charter, state) =
-            stored.ok_or_else(|| Failure::Refused(format!("There is no run {id}.")))?;
-        let bundle = run::load_bundle(&charter.sources)?;
-        Ok(Run::new(id, charter, state, bundle))
+        let stored = self.store.run(id).map_err(|error| error.explained(&self.folders))?;
+        stored.ok_or_else(|| Failure::Refused(format!("There is no run {id}.")))
     }
 
     /// Logs the entries and saves the run's state with them. Returns the last entry's id.
@@ -195,7 +198,7 @@ impl Service {
         if let Some(run) = run {
             run.unsaved = saved.is_err();
         }
-        saved.map_err(|error| store_failure(&self.folders, &error))
+        saved.map_err(|error| error.explained(&self.folders))
     }
 
     /// Changes a run's phase or status. Unless that reaches the disk, the run stays as it was.
@@ -239,8 +242,4 @@ fn stopped(id: RunId) -> Failure {
 
 fn no_run() -> Failure {
     Failure::Refused("No run holds this folder. Start one with `phasewall start NAME`.".into())
-}
-
-pub fn store_failure(folders: &Folders, error: &StoreError) -> Failure {
-    Failure::Broken(format!("cannot use the database {}: {error}", folders.database().display()))
 }

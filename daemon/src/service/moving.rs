@@ -14,7 +14,7 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::errands::Verb;
-use super::{Service, Shared, no_run};
+use super::{Service, Shared, no_run, walking};
 use crate::audit::{Entry, Kind, Place};
 use crate::check::{Check, Finished};
 use crate::disk::Disk;
@@ -82,12 +82,25 @@ pub async fn transition(shared: &Shared, request: Transition) -> Result<Moved, F
         (caller, id, here.branch.clone(), (here.name.to_owned(), here.visit))
     };
 
+    let mut waited = false;
     loop {
+        let tests = walking::changed_tests(shared, id, Some(&event)).await?;
+        let changed = walking::changed_files(shared, id, false).await?;
         let (line, mut result) = {
             let mut service = shared.borrow_mut();
-            service.fire_interrupts(id, &caller, false)?;
+            // Of several requests that waited together, the first moves the run and the rest report that.
+            let run = service.run(id)?;
+            if let Some((_, left, outcome)) =
+                run.state.last_move.clone().filter(|_| run.left_by == Some((from.1, event.clone())) && waited)
+            {
+                return run.moved(&caller, left, outcome);
+            }
+            service.fire_interrupts(id, &caller, &changed)?;
             service.ensure_still_in(id, branch.as_deref(), &from)?;
-            match service.attempt(id, &caller, branch.as_deref(), &event, &data, &nonce)? {
+            let attempt = |service: &mut Service| {
+                service.attempt(id, &caller, branch.as_deref(), &event, &data, &nonce)
+            };
+            match service.knowing_tests(Some(id), tests, attempt)? {
                 Attempt::Done(moved) => return Ok(*moved),
                 Attempt::NeedsCheck { visit, guard } => {
                     service.join_check(shared, id, &caller, branch.as_deref(), visit, &guard)?
@@ -103,14 +116,7 @@ pub async fn transition(shared: &Shared, request: Transition) -> Result<Moved, F
             }
             Some(_) => {}
         }
-        // Of several requests that joined one check, the first moves the run and the rest report that.
-        let service = shared.borrow();
-        let run = service.run(id)?;
-        if let Some((_, left, outcome)) =
-            run.state.last_move.clone().filter(|_| run.left_by == Some((from.1, event.clone())))
-        {
-            return run.moved(&caller, left, outcome);
-        }
+        waited = true;
     }
 }
 
@@ -271,7 +277,13 @@ impl Service {
         let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
         let (mut check, unpinned) = prepare(run, &here, caller, guard)?;
         if run.confines() || run.state.sandboxed {
-            check.ticket = Some(self.write_ticket(id, check.line.clone(), caller.clone(), Purpose::Check)?);
+            check.ticket = Some(self.write_ticket(
+                id,
+                check.line.clone(),
+                caller.clone(),
+                Purpose::Check,
+                Default::default(),
+            )?);
         }
         let (line, place, edits) = (check.line.clone(), run.place(&here), run.edits);
         let (sender, result) = watch::channel(None);

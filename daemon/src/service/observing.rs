@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use phasewall_protocol::{AgentEvent, Caller, Failure, Guidance, Observe, RunId, RunStatus};
 use serde_json::json;
 
-use super::Service;
 use super::moving::transition_entry;
 use super::twins::Report;
+use super::{Service, Shared, walking};
 use crate::audit::{Entry, Kind};
 use crate::run::{Run, digest};
 use crate::store::Durability;
@@ -22,13 +22,29 @@ const MAX_NUDGES: u32 = 3;
 /// The run, its visit and its status, as an agent last heard of them.
 pub type Told = (RunId, u64, RunStatus);
 
+pub async fn observe(shared: &Shared, request: Observe) -> Result<Guidance, Failure> {
+    let id = shared.borrow_mut().run_holding(&request.caller);
+    let changed = match (id, &request.event) {
+        (Some(id), AgentEvent::ToolDone { .. } | AgentEvent::Stopping) => {
+            walking::changed_files(shared, id, true).await?
+        }
+        _ => Vec::new(),
+    };
+    shared.borrow_mut().observe(id, request, &changed)
+}
+
 impl Service {
-    pub fn observe(&mut self, Observe { caller, event, proof }: Observe) -> Result<Guidance, Failure> {
+    fn observe(
+        &mut self,
+        id: Option<RunId>,
+        Observe { caller, event, proof }: Observe,
+        changed: &[PathBuf],
+    ) -> Result<Guidance, Failure> {
         let unconfined = proof.is_some_and(|proof| proof.redeem(&self.folders));
         if matches!(event, AgentEvent::Prompt { .. } | AgentEvent::Stopping) {
             self.errands.forget(&caller);
         }
-        let Some(id) = self.run_holding(&caller) else { return Ok(self.release(&caller)) };
+        let Some(id) = id.filter(|id| self.runs.contains_key(id)) else { return Ok(self.release(&caller)) };
         if self.run_mut(id)?.admit(&caller) {
             self.save(Some(id), &[], Durability::Written)?;
         }
@@ -52,7 +68,7 @@ impl Service {
                     self.done.remember(report, ());
                 }
                 self.record_result(id, &caller, &tool, result_bytes, &output)?;
-                self.fire_interrupts(id, &caller, true)?;
+                self.fire_interrupts(id, &caller, changed)?;
                 let told = Some(self.run(id)?.told(&caller)?);
                 let known = caller
                     .session
@@ -60,7 +76,10 @@ impl Service {
                     .and_then(|session| self.briefed.get(&(session, caller.subagent.clone())));
                 if known == told.as_ref() { Ok(Guidance::default()) } else { self.brief(id, &caller) }
             }
-            AgentEvent::Stopping => self.stopping(id, &caller),
+            AgentEvent::Stopping => {
+                self.fire_interrupts(id, &caller, changed)?;
+                self.stopping(id, &caller)
+            }
         }
     }
 
@@ -153,7 +172,6 @@ impl Service {
     }
 
     fn stopping(&mut self, id: RunId, caller: &Caller) -> Result<Guidance, Failure> {
-        self.fire_interrupts(id, caller, true)?;
         let run = self.run_mut(id)?;
         let nudges = &run.state.nudges;
         let worth_trying = nudges.count < MAX_NUDGES && (nudges.count == 0 || nudges.worked_since);
@@ -182,22 +200,17 @@ impl Service {
         &mut self,
         id: RunId,
         caller: &Caller,
-        call_is_done: bool,
+        changed: &[PathBuf],
     ) -> Result<(), Failure> {
-        let run = self.run(id)?;
-        let Some(watch) = run.state.watch.as_ref().filter(|_| run.status() == RunStatus::Active) else {
+        // With no change the watch stays, because the call may have left something running.
+        let Some(run) =
+            self.runs.get(&id).filter(|run| !changed.is_empty() && run.status() == RunStatus::Active)
+        else {
             return Ok(());
         };
-        let branch = watch.branch.clone();
-        let Ok(here) = run.state.progress.position(&run.bundle, branch.as_deref()) else {
-            self.run_mut(id)?.state.watch = None;
-            return Ok(());
-        };
-        let (changed, from) = (watch.changed(here.workflow, call_is_done), run.place(&here));
-        if changed.is_empty() {
-            // The watch stays, because the call may have left something running.
-            return Ok(());
-        }
+        let Some(branch) = run.state.watch.as_ref().map(|watch| watch.branch.clone()) else { return Ok(()) };
+        let Ok(here) = run.state.progress.position(&run.bundle, branch.as_deref()) else { return Ok(()) };
+        let from = run.place(&here);
         self.change(id, |run| {
             run.state.watch = None;
             let paths: Vec<_> = changed.iter().map(PathBuf::as_path).collect();
@@ -241,7 +254,7 @@ impl Run {
         self.status() == RunStatus::Active && drives && has_a_part
     }
 
-    fn told(&self, caller: &Caller) -> Result<Told, Failure> {
+    pub(super) fn told(&self, caller: &Caller) -> Result<Told, Failure> {
         Ok((self.id, self.position(caller)?.visit, self.status()))
     }
 }

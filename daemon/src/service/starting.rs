@@ -10,20 +10,28 @@ use phasewall_workflows::machine::{Bundle, Progress};
 use serde_json::json;
 
 use super::errands::Verb;
-use super::{Service, store_failure};
+use super::{Service, Shared};
+use crate::aside::aside;
 use crate::audit::{Entry, Kind};
 use crate::disk::Disk;
 use crate::git;
 use crate::run::{self, Charter, Run, RunState};
 use crate::store::Durability;
 
+pub async fn start(shared: &Shared, request: Start) -> Result<RunView, Failure> {
+    shared.borrow().require_unconfined(&request.proof)?;
+    let read = move || (run::load_bundle(&request.sources), git::head(&request.caller.cwd), request);
+    let (bundle, base, request) = aside(read).await?;
+    shared.borrow_mut().start(request, bundle?, base)
+}
+
 impl Service {
-    pub fn start(
+    fn start(
         &mut self,
-        Start { caller, proof, sources, options, environment }: Start,
+        Start { caller, sources, options, environment, .. }: Start,
+        bundle: Bundle,
+        base: Option<String>,
     ) -> Result<RunView, Failure> {
-        self.require_unconfined(&proof)?;
-        let bundle = run::load_bundle(&sources)?;
         let caller = self.errands.identify(caller, Verb::Load, &bundle.root);
         let project = git::project_of(&caller.cwd);
         let binding = match options.binding {
@@ -44,7 +52,7 @@ impl Service {
             pins: pin_checks(&bundle, &classes, &project)?,
             environment: run::without_secrets(&environment),
             started_at: jiff::Timestamp::now(),
-            base: git::head(&project),
+            base,
             sources,
             classes,
             project,
@@ -63,7 +71,7 @@ impl Service {
         }
 
         let stored = self.store.write(Durability::Synced, |batch| {
-            run.id = batch.add_run(&run.charter)?;
+            run.id = batch.add_run(None, &run.charter)?;
             batch.save_run(&run)?;
             let Charter { project, hardened, observed, .. } = &run.charter;
             let checks: Vec<_> = run.charter.pins.values().map(|pin| &pin.line).collect();
@@ -71,7 +79,7 @@ impl Service {
                 json!({ "project": project, "hardened": hardened, "observed": observed, "checks": checks });
             batch.log(&Entry::new(Kind::Start, &caller, run.place_of(&caller), detail))
         });
-        stored.map_err(|error| store_failure(&self.folders, &error))?;
+        stored.map_err(|error| error.explained(&self.folders))?;
         let view = run.view(&caller)?;
         self.runs.insert(run.id, run);
         self.recall_grants(view.id);

@@ -165,10 +165,11 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
-    /// Whether a path, relative to the project, fires this interrupt.
-    pub fn matches(&self, path: &std::path::Path) -> bool {
+    /// Tells whether a path, relative to the project, fires this interrupt.
+    pub fn matcher(&self) -> impl Fn(&std::path::Path) -> bool + use<> {
         let glob = globset::GlobBuilder::new(&self.file_pattern).literal_separator(true).build();
-        glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+        let matcher = glob.map(|glob| glob.compile_matcher());
+        move |path| matcher.as_ref().is_ok_and(|matcher| matcher.is_match(path))
     }
 }
 

@@ -252,7 +252,7 @@ impl Progress {
         self.ensure_open(bundle).ok()?;
         let here = self.position(bundle, branch).ok().filter(|here| here.interrupted.is_none())?;
         let (name, interrupt) = here.workflow.interrupts.iter().find(|(_, interrupt)| {
-            interrupt.target != here.name && changed.iter().any(|path| interrupt.matches(path))
+            interrupt.target != here.name && changed.iter().copied().any(interrupt.matcher())
         })?;
         let (name, target, context) = (name.clone(), interrupt.target.clone(), here.context.clone());
         self.jump(bundle, here.visit, target, context, Move::Interrupted).ok().map(|_| name)

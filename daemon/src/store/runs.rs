@@ -1,0 +1,79 @@
+//! The table of runs.
+
+use phasewall_protocol::RunId;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde_json::Value;
+
+use super::{Batch, Store, StoreError};
+use crate::audit::redact::Redactor;
+use crate::run::{self, Charter, Run};
+
+impl Store {
+    /// The runs that have not been stopped.
+    pub fn live_runs(&self) -> Result<Vec<Run>, StoreError> {
+        let ids = live_ids(&self.connection)?;
+        ids.into_iter().filter_map(|id| self.run(id).transpose()).collect()
+    }
+
+    pub fn run(&self, id: RunId) -> Result<Option<Run>, StoreError> {
+        load(&self.connection, id)
+    }
+}
+
+pub(super) fn live_ids(connection: &Connection) -> rusqlite::Result<Vec<RunId>> {
+    connection
+        .prepare("SELECT id FROM runs WHERE live ORDER BY id")?
+        .query_map([], |row| row.get(0))?
+        .collect()
+}
+
+pub(super) fn load(connection: &Connection, id: RunId) -> Result<Option<Run>, StoreError> {
+    // A run with no state is an error, and not a run that is over.
+    let sql = "SELECT charter, coalesce(state, '') FROM runs LEFT JOIN run_states ON run = id WHERE id = ?";
+    let texts = connection.query_row(sql, [id], |row| <(String, String)>::try_from(row)).optional()?;
+    let Some((charter, state)) = texts else { return Ok(None) };
+    let charter: Charter = serde_json::from_str(&charter)?;
+    let bundle = run::load_bundle(&charter.sources)
+        .map_err(|error| StoreError::Damaged(format!("the workflow of run {id} cannot be read: {error}")))?;
+    Ok(Some(Run::new(id, charter, serde_json::from_str(&state)?, bundle)))
+}
+
+impl Batch<'_> {
+    /// `id` is given only for a run that is carried over from another database.
+    pub fn add_run(&self, id: Option<RunId>, charter: &Charter) -> Result<RunId, StoreError> {
+        let sql = "INSERT INTO runs (id, live, charter) VALUES (?, 1, ?)";
+        self.0.execute(sql, params![id, serde_json::to_string(charter)?])?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    pub fn save_run(&self, Run { id, charter, state, .. }: &Run) -> Result<(), StoreError> {
+        let mut stored = serde_json::to_value(state)?;
+        // What the workflow itself spells out is no secret, and its guards compare against it.
+        redact_data(&mut stored, &|text| {
+            text.len() < 200 && charter.sources.iter().any(|source| source.text.contains(text))
+        });
+        let mut save =
+            self.0.prepare_cached("INSERT OR REPLACE INTO run_states (run, state) VALUES (?, ?)")?;
+        save.execute(params![id, stored.to_string()])?;
+        if state.stopped {
+            self.0.execute("UPDATE runs SET live = 0 WHERE id = ?", [id])?;
+        }
+        Ok(())
+    }
+}
+
+/// Redacts the contexts and event data in a run's state.
+fn redact_data(state: &mut Value, is_public: &dyn Fn(&str) -> bool) {
+    match state {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_data(item, is_public)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match name.as_str() {
+                    "context" | "data" => Redactor::default().json(field, is_public),
+                    _ => redact_data(field, is_public),
+                }
+            }
+        }
+        _ => {}
+    }
+}
