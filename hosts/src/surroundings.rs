@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use phasewall_parsers::Surroundings;
+use rustix::fs::{Access, access};
 
 /// The variables that an agent's shell is sure to share with its hooks.
 const SHARED_VARIABLES: [&str; 4] = ["HOME", "LOGNAME", "TMPDIR", "USER"];
@@ -35,6 +36,14 @@ impl Surroundings for Machine {
 
     fn is_folder(&self, path: &str) -> bool {
         Path::new(path).is_dir()
+    }
+
+    fn can_enter(&self, path: &str) -> bool {
+        self.is_folder(path) && access(path, Access::EXEC_OK).is_ok()
+    }
+
+    fn can_write_in(&self, path: &str) -> bool {
+        self.is_folder(path) && access(path, Access::EXEC_OK | Access::WRITE_OK).is_ok()
     }
 
     fn entries(&self, folder: &str) -> Option<Vec<String>> {

@@ -8,6 +8,14 @@ pub trait Surroundings {
     fn variable(&self, name: &str) -> Option<String>;
     fn exists(&self, path: &str) -> bool;
     fn is_folder(&self, path: &str) -> bool;
+    /// Whether a `cd` to this path succeeds.
+    fn can_enter(&self, path: &str) -> bool {
+        self.is_folder(path)
+    }
+    /// Whether a `mkdir` within this path succeeds.
+    fn can_write_in(&self, path: &str) -> bool {
+        self.is_folder(path)
+    }
     /// The names in a folder, or `None` if it cannot be listed.
     fn entries(&self, folder: &str) -> Option<Vec<String>>;
     /// What git, run in `folder`, expands this alias to.

@@ -249,6 +249,16 @@ impl<'a> Analyzer<'a> {
         outcome.output
     }
 
+    /// Makes the same change after success and after failure.
+    pub fn on_both_sides(&mut self, outcome: &mut Outcome, change: impl Fn(&mut Self)) {
+        change(self);
+        if let Some(failed) = &mut outcome.failed {
+            std::mem::swap(&mut self.state, failed);
+            change(self);
+            std::mem::swap(&mut self.state, failed);
+        }
+    }
+
     pub fn sure_success(&self, output: Stream) -> Outcome {
         Outcome { output, failed: Some(self.state.unreachable()) }
     }

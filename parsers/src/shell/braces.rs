@@ -7,7 +7,7 @@ use super::syntax::ast::{Expansion, Part};
 
 /// A longer run of numbers is not listed.
 const LONGEST_RUN: u64 = 32;
-const MOST_WORK: usize = 4 << 20;
+pub const MOST_WORK: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
 enum Atom<'a> {

@@ -39,8 +39,8 @@ impl Analyzer<'_> {
             }
             self.settle(outcome);
         }
-        // With no command, bash assigns before it redirects, and otherwise after.
         if simple.words.is_empty() {
+            let before = self.state.clone();
             let outcome = self.command(&[], simple, &declared);
             let output = self.settle(outcome);
             if simple.redirects.is_empty() {
@@ -50,6 +50,8 @@ impl Analyzer<'_> {
                     self.sure_success(output)
                 };
             }
+            // With no command, bash assigns before it redirects and dash after.
+            self.join(&before);
             // `$(<file)` is the file's contents.
             return self.redirected(&simple.redirects, |analyzer| analyzer.take_input(0).scrambled().into());
         }
@@ -101,12 +103,17 @@ impl Analyzer<'_> {
         let name = args.first().and_then(|name| name.value.as_text()).unwrap_or_default();
         let may_outlive = self.state.functions.contains_key(name)
             || builtins::may_keep_assignments(name, args, &simple.assignments);
-        let outcome = self.dispatch(args, Lookup::Functions, declared);
-        let output = self.settle(outcome);
-        for Assignment { name, .. } in &simple.assignments {
-            if may_outlive { self.restore_or_keep(name, &before) } else { self.restore(name, &before) }
-        }
-        output.into()
+        let mut outcome = self.dispatch(args, Lookup::Functions, declared);
+        self.on_both_sides(&mut outcome, |analyzer| {
+            for Assignment { name, .. } in &simple.assignments {
+                if may_outlive {
+                    analyzer.restore_or_keep(name, &before)
+                } else {
+                    analyzer.restore(name, &before)
+                }
+            }
+        });
+        outcome
     }
 
     pub fn export(&mut self, name: &str) {

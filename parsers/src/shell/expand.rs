@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::analyzer::Analyzer;
 use super::braces::{self, Braces};
-use super::limits::{ALTERNATIVES, STEP};
+use super::limits::{ALTERNATIVES, STEP, WORK};
 use super::state::Open;
 use super::syntax::ast::{Expansion, Node, Part, Word};
 use super::syntax::is_name;
@@ -120,6 +120,10 @@ impl Analyzer<'_> {
         match braces {
             Braces::Absent => vec![Cow::Borrowed(&word.parts)],
             Braces::Words(words) => words.into_iter().map(Cow::Owned).collect(),
+            Braces::Unlisted if work > braces::MOST_WORK => {
+                self.exceed(&WORK);
+                Vec::new()
+            }
             Braces::Unlisted => {
                 self.unproven(word.span, "has braces whose words phasewall cannot list");
                 let unknown = Part::Expansion { what: Expansion::Bytes.into(), quoted: false };

@@ -18,6 +18,8 @@ mod redirects;
 mod session;
 mod state;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod values;
 mod variables;
 

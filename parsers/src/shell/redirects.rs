@@ -69,10 +69,7 @@ impl Analyzer<'_> {
             let is_input = redirect.operator.starts_with('<');
             let mut numbers = match &redirect.descriptor {
                 Descriptor::Number(number) => vec![*number],
-                Descriptor::Named(name) => {
-                    self.assign_value(name, Value::Integer, redirect.span);
-                    vec![PICKED]
-                }
+                Descriptor::Named(_) => vec![PICKED],
                 Descriptor::Default if redirect.operator.starts_with('&') => vec![1, 2],
                 Descriptor::Default => vec![u32::from(!is_input)],
             };
@@ -94,6 +91,15 @@ impl Analyzer<'_> {
                 applied.changed = either(&applied.changed, &[number]);
                 self.spend(self.state.descriptors.len() * size_of::<Open>());
                 self.state.open(number, open.clone());
+            }
+        }
+        // For a program the words are expanded in its own process, so what they assign may be lost.
+        let descriptors = Rc::clone(&self.state.descriptors);
+        self.join(&applied.before);
+        self.state.descriptors = descriptors;
+        for redirect in redirects {
+            if let Descriptor::Named(name) = &redirect.descriptor {
+                self.assign_value(name, Value::Integer, redirect.span);
             }
         }
         applied

@@ -92,7 +92,7 @@ impl Analyzer<'_> {
         let made = self.state.made.iter().rfind(|(made, _)| crate::shell::files::is_within(made, path));
         match made {
             Some((_, since)) => !self.files.is_disturbed(path, *since, true),
-            None => self.surroundings.is_folder(path) && !self.files.is_disturbed(path, 0, true),
+            None => self.surroundings.can_enter(path) && !self.files.is_disturbed(path, 0, true),
         }
     }
 
@@ -162,6 +162,6 @@ impl Analyzer<'_> {
         let nearest = std::iter::successors(Some(path.clone()), |path| parent(path))
             .find(|path| self.surroundings.exists(path))?;
         let has_parent = makes_parents || self.can_enter(&Target::Path(parent(&path)?));
-        (has_parent && self.surroundings.is_folder(&nearest)).then_some(path)
+        (has_parent && self.surroundings.can_write_in(&nearest)).then_some(path)
     }
 }

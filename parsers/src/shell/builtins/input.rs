@@ -48,13 +48,12 @@ impl Analyzer<'_> {
             return vec![Value::anything()];
         };
         open.is_started.set(true);
-        let cuts_lines =
-            call.has("nN") || call.value('d').is_some_and(|end| end.as_text() != Some("")) || !keeps_words;
+        let cuts_lines = call.has("nN") || call.value('d').is_some_and(|end| end.as_text() != Some(""));
         self.has_partial_reads |= cuts_lines;
         let is_plain =
             |text: &str| text.lines().count() <= ALTERNATIVES / 2 && !text.contains(['\\', ' ', '\t', '\r']);
         match &*open.content {
-            content if self.has_partial_reads && content.gap() > Gap::Digits => {
+            content if (self.has_partial_reads || !keeps_words) && content.gap() > Gap::Digits => {
                 vec![Value::opaque(content.gap().max(Gap::Anything), false)]
             }
             Stream::Text(text)
@@ -67,8 +66,8 @@ impl Analyzer<'_> {
                 text.lines().map(Value::text).collect()
             }
             Stream::Paths(target) if is_whole => vec![Value::Paths { target: target.clone(), many: false }],
-            // Without `-r` a backslash vanishes, and can uncover a dash.
             Stream::Paths(_) => vec![Value::anything()],
+            // Without `-r` a backslash vanishes, and can uncover a dash.
             Stream::Text(text) if text.contains('\\') => vec![Value::anything()],
             content => vec![Value::opaque(content.gap(), false)],
         }
