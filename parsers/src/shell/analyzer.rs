@@ -27,7 +27,7 @@ pub struct Analyzer<'a> {
     /// A function that the line never calls is still read, since a later line may call it.
     pub uncalled: Vec<Rc<Function>>,
     /// The code of each trap, and every state in which it may run.
-    pub traps: Vec<(String, Span)>,
+    pub traps: Vec<(Node, Span)>,
     pub trap_state: Option<State>,
     /// How many times the loops around this point have been written out.
     pub unrolled: usize,
@@ -37,8 +37,7 @@ pub struct Analyzer<'a> {
     pub exports_all: bool,
     /// A `read` may have stopped in the middle of a line.
     pub has_partial_reads: bool,
-    /// This point lies within a later stage of a pipeline.
-    pub is_piped: bool,
+
     /// `cd` follows symlinks before `..`.
     pub has_physical_folders: bool,
     /// The shell reads further lines after this one.
@@ -111,7 +110,7 @@ impl<'a> Analyzer<'a> {
             has_associative_arrays: false,
             exports_all: false,
             has_partial_reads: false,
-            is_piped: false,
+
             has_physical_folders: false,
             lives_on: false,
             work: 0,

@@ -52,9 +52,12 @@ impl Analyzer<'_> {
                 return false;
             }
             let (token, after) = rest.split_at(length.max(1));
+            let is_first = rest.len() == expression.trim_start().len();
             rest = after;
             is_sure &= !matches!(token, "?" | "&" | "|" | ";");
-            if is_name(token) && !(self.spend(0) && self.use_name(token, after.trim_start(), is_sure, span)) {
+            if is_name(token)
+                && !(self.spend(0) && self.use_name(token, after.trim_start(), (is_first, is_sure), span))
+            {
                 return false;
             }
         }
@@ -62,11 +65,9 @@ impl Analyzer<'_> {
     }
 
     /// `after` is what follows the name, and `is_sure` says that evaluation is sure to get this far.
-    fn use_name(&mut self, name: &str, after: &str, is_sure: bool, span: Span) -> bool {
+    fn use_name(&mut self, name: &str, after: &str, (is_first, is_sure): (bool, bool), span: Span) -> bool {
         let is_replaced = after.starts_with('=') && !after.starts_with("==");
         let contents = if is_replaced { Vec::new() } else { self.read(name, span) };
-        // `name = name + 1` reads the old value further on.
-        let is_reread = || after.split([',', ';']).next().is_some_and(|value| value.contains(name));
         let doubtful: Vec<&Value> =
             contents.iter().flat_map(Content::values).filter(|value| !is_number(value)).collect();
         doubtful.iter().for_each(|value| self.expand_again(value, span));
@@ -74,7 +75,13 @@ impl Analyzer<'_> {
         if self.spend(after.len()) && (is_replaced || doubtful.is_empty()) {
             let before = self.state.clone();
             self.assign_value(name, Value::Integer, span);
-            if !is_replaced || !is_sure || is_reread() {
+            // Unless it is `name = 0`, an error may come first, or the old value may be read further on.
+            let assigned =
+                after.get(1..).and_then(|value| value.split([',', ';']).next()).unwrap_or_default();
+            let is_reread =
+                assigned.split(|next: char| !next.is_alphanumeric() && next != '_').any(|word| word == name);
+            let is_new = !before.variables.contains_key(name);
+            if !is_replaced || !is_sure || is_reread || !(is_new || (is_first && assigned.trim() == "0")) {
                 self.join(&before);
             }
         }

@@ -267,7 +267,7 @@ impl Analyzer<'_> {
         }
         let files = self.state.descriptor(0).files;
         self.state.open(0, Open::new(files, nested.stdin));
-        self.is_piped = false;
+
         if matches!(nested.code, Code::Argv { .. }) {
             // A wrapper may clear the environment, as `env -i` and `sudo` do.
             for (name, variable) in Rc::clone(&self.state.variables).iter() {
@@ -323,10 +323,13 @@ impl Shell for Analyzer<'_> {
     }
 
     fn run(&mut self, nested: Nested) -> Stream {
-        let (first, elsewhere, was_piped) = (self.commands.len(), nested.elsewhere, self.is_piped);
+        let (first, elsewhere) = (self.commands.len(), nested.elsewhere);
+        let leftovers = (self.traps.len(), self.uncalled.len());
         let output = self.subshell(|analyzer| analyzer.run_nested(nested));
-        self.is_piped = was_piped;
+
         if elsewhere {
+            self.traps.truncate(leftovers.0);
+            self.uncalled.truncate(leftovers.1);
             for command in self.commands.iter_mut().skip(first) {
                 command.effects.retain(|effect| matches!(effect.kind, EffectKind::Irreversible(_)));
             }

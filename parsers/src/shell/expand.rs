@@ -133,6 +133,14 @@ impl Analyzer<'_> {
     }
 
     fn expand_argument(&mut self, parts: &[Part], span: Span) -> Vec<Reading> {
+        if let [Part::Expansion { what, quoted }] = parts
+            && let Expansion::Parameter(parameter) = &**what
+        {
+            let mut readings = self.parameter(parameter, *quoted, true);
+            self.spend(readings.iter().flatten().map(Chunk::size).sum());
+            readings.dedup();
+            return readings;
+        }
         let first = if let Some(Part::Bare(text)) = parts.first() { text.as_str() } else { "" };
         if first
             .strip_prefix('=')
@@ -179,6 +187,9 @@ impl Analyzer<'_> {
         let mut may_expand = is_first;
         let mut seen_equals = false;
         for segment in text.split_inclusive(tilde_after) {
+            if !self.spend(0) {
+                break;
+            }
             let end = segment
                 .find(['/', ':'])
                 .or((is_last && !segment.ends_with(tilde_after)).then_some(segment.len()));
@@ -209,7 +220,7 @@ impl Analyzer<'_> {
 
     fn expansion(&mut self, what: &Expansion, quoted: bool, span: Span) -> Vec<Reading> {
         let chunk = match what {
-            Expansion::Parameter(parameter) => return self.parameter(parameter, quoted),
+            Expansion::Parameter(parameter) => return self.parameter(parameter, quoted, false),
             Expansion::Command(body) => Chunk::of(self.substitute(body).substituted(), quoted),
             Expansion::Arithmetic(expression) => {
                 self.may_abort();

@@ -70,7 +70,9 @@ impl Analyzer<'_> {
         match &value {
             _ if !splits_at_blanks => value.scrambled().with_many(true),
             Value::Integer => value,
-            Value::Glob(_) | Value::Paths { .. } if self.names_survive_splitting(&value) => value,
+            Value::Glob(_) | Value::Paths { .. } => {
+                self.split_names(&value).map_or(value, |gap| Value::opaque(gap, true))
+            }
             Value::Unknown { pieces, gap, .. } if *gap <= Gap::NoFlag && pieces.iter().all(is_plain) => {
                 value.with_many(true)
             }

@@ -86,10 +86,8 @@ impl Files {
         }
         let Some(base) = written.base() else { return };
         let is_odd = |path: &str| {
-            path.strip_prefix(cwd)
-                .unwrap_or(path)
-                .split(['/', ' ', '\t', '\n'])
-                .any(|name| name.starts_with('-'))
+            let path = path.strip_prefix(cwd).unwrap_or(path);
+            path.contains("/-") || (path.contains([' ', '\t', '\n']) && !is_within(&base, cwd))
         };
         // Only outside the project: a phase that may write the project may also run what it likes.
         let is_unpacked = matches!(written, Target::Below { .. }) && !is_within(&base, cwd);
@@ -99,7 +97,7 @@ impl Files {
             let copies_odd = source.and_then(Target::base).is_some_and(|source| is_odd(&source));
             (copies_odd || is_unpacked).then_some(base)
         };
-        remember(&mut self.planted, place);
+        remember(&mut self.planted, place.map(|place| normalize(&place)));
     }
 }
 
@@ -280,25 +278,65 @@ impl Analyzer<'_> {
         let is_match = |name: &str| {
             name.starts_with('-') && (is_wide || patterns::matches(first_name, name) != Some(false))
         };
-        Rc::clone(&self.state.folders).iter().any(|folder| self.may_hold(folder, is_match))
+        Rc::clone(&self.state.folders)
+            .iter()
+            .any(|folder| self.listing(folder).is_none_or(|names| names.iter().any(|name| is_match(name))))
     }
 
-    /// Whether splitting these file names at blanks leaves no word that looks like a flag.
-    pub fn names_survive_splitting(&mut self, names: &Value) -> bool {
+    /// What splitting these file names at blanks may make of them. `None` if they stay whole.
+    pub fn split_names(&mut self, names: &Value) -> Option<Gap> {
+        let cwd = self.surroundings.cwd();
+        let is_split = |text: &str| text.strip_prefix(cwd).unwrap_or(text).contains([' ', '\t', '\n', '\\']);
         let hides_flag = |name: &str| name.split_ascii_whitespace().skip(1).any(|word| word.starts_with('-'));
-        self.resolve(names).iter().all(|target| {
-            target.base().is_none_or(|folder| {
-                !hides_flag(&folder) && !self.may_hold(&Target::Path(folder), hides_flag)
-            })
-        })
+        let mut worst = None;
+        for target in self.resolve(names) {
+            let patterns = match &target {
+                Target::Path(text) | Target::Glob(text) | Target::Below { folder: text, .. }
+                    if is_split(text) =>
+                {
+                    return Some(Gap::Anything);
+                }
+                Target::Path(path) if patterns::has_magic(path) => return Some(Gap::Anything),
+                Target::Below { names, .. } if names.iter().any(|name| is_split(name)) => {
+                    return Some(Gap::Anything);
+                }
+                // One name that a program made up, as `mktemp` does.
+                Target::Path(_) | Target::Unknown => continue,
+                Target::Glob(pattern) if matches!(names, Value::Paths { .. }) && !pattern.contains('*') => {
+                    continue;
+                }
+                Target::Glob(pattern) => pattern
+                    .split('/')
+                    .find(|name| patterns::has_magic(name))
+                    .map(str::to_owned)
+                    .into_iter()
+                    .collect(),
+                Target::Below { names, .. } => names.clone(),
+            };
+            let Some(base) = target.base() else { continue };
+            // The pieces of a name found in the project are names in the project too.
+            let stays_put = matches!(target, Target::Below { .. }) && is_within(&base, cwd);
+            let is_match = |name: &str| {
+                patterns.is_empty()
+                    || patterns.iter().any(|pattern| patterns::matches(pattern, name) != Some(false))
+            };
+            let Some(entries) = self.listing(&Target::Path(base)) else { return Some(Gap::Anything) };
+            for name in entries.iter().filter(|name| name.contains([' ', '\t', '\n'])) {
+                if hides_flag(name) {
+                    return Some(Gap::Anything);
+                }
+                worst = worst.or((!stays_put && is_match(name)).then_some(Gap::NoFlag));
+            }
+        }
+        worst
     }
 
-    fn may_hold(&mut self, folder: &Target, is_odd: impl Fn(&str) -> bool) -> bool {
-        let Some(base) = folder.base().filter(|_| !self.files.distrusts_names) else { return true };
-        let path = if base.is_empty() { "/" } else { &base };
-        let entries = self.surroundings.entries(path).unwrap_or_default();
-        remember(&mut self.files.trusted, Some(base));
-        !self.spend(entries.len() * 64 + LONGEST_PATH) || entries.iter().any(|name| is_odd(name))
+    /// The names in a folder, unless the line may add an odd one.
+    fn listing(&mut self, folder: &Target) -> Option<Vec<String>> {
+        let (Target::Path(path), false) = (folder, self.files.distrusts_names) else { return None };
+        let entries = self.surroundings.entries(if path.is_empty() { "/" } else { path }).unwrap_or_default();
+        remember(&mut self.files.trusted, Some(normalize(path)));
+        self.spend(entries.len() * 64 + LONGEST_PATH).then_some(entries)
     }
 
     /// True for the many words that are globs by accident, such as `repos/o/r/pulls?state=open` or `.[0]`.

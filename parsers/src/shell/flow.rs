@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::analyzer::{Analyzer, Outcome, Scope};
 use super::state::{Content, Definition, Open, State, Variable};
-use super::syntax::ast::{Arm, Connective, Function, Node, Word};
-use crate::EffectKind;
+use super::syntax::ast::{Arm, Connective, Function, Node, Simple, Word};
 use crate::invocation::{Gap, Stream, Value};
+use crate::{EffectKind, Span};
 
 /// Functions that a shell calls by itself, or whose arguments it reads in a special way.
 const SPECIAL_FUNCTIONS: [&str; 8] = [
@@ -80,7 +80,7 @@ impl Analyzer<'_> {
             if matches!(node, Node::NextLine) {
                 if let Some(aborted) = self.scope.aborted.take() {
                     last = self.settle(last).into();
-                    self.join(&aborted);
+                    self.resume_after(aborted);
                 }
                 continue;
             }
@@ -89,6 +89,15 @@ impl Analyzer<'_> {
             last.output = earlier.followed_by(last.output);
         }
         last
+    }
+
+    /// A variable whose first assignment was skipped is taken to be unset, or no result of `$(( ))` could be used.
+    fn resume_after(&mut self, mut aborted: State) {
+        let skipped = Rc::make_mut(&mut aborted.variables);
+        for name in self.state.variables.keys().filter(|name| self.surroundings.variable(name).is_none()) {
+            skipped.entry(name.clone()).or_insert_with(|| Rc::new(Variable::holding(vec![Content::Unset])));
+        }
+        self.join(&aborted);
     }
 
     fn and_or(&mut self, first: &Node, rest: &[(Connective, Node)]) -> Outcome {
@@ -112,17 +121,20 @@ impl Analyzer<'_> {
         let Some((last, earlier)) = stages.split_last() else { return Outcome::silent() };
         let before = self.state.clone();
         self.forks += 1;
-        let was_piped = self.is_piped;
+        for stage in stages.iter().skip(1) {
+            if let Node::Simple(Simple { redirects, .. }) | Node::Redirected(_, redirects, _) = stage {
+                self.check_inputs(redirects, 1);
+            }
+        }
         for stage in earlier {
             let output = self.captured(stage);
             self.state.open(0, Open::pipe(output));
-            self.is_piped = true;
         }
         // zsh, and bash with `lastpipe`, run the last stage in the shell itself.
         let outcome = self.run(last);
         let output = self.settle(outcome);
         self.forks -= 1;
-        self.is_piped = was_piped;
+
         self.state.descriptors = Rc::clone(&before.descriptors);
         self.join(&before);
         output.into()
@@ -263,6 +275,12 @@ impl Analyzer<'_> {
         self.scope.may_stop = true;
     }
 
+    pub fn set_trap(&mut self, code: &str, span: Span) {
+        let read = self.reader.script(code, Some(span));
+        let trap = self.accept(read).map(|node| (node, span));
+        self.traps.extend(trap);
+    }
+
     /// Reads the traps, and the functions that nothing called.
     pub fn run_leftovers(&mut self) {
         self.state.is_reachable = true;
@@ -282,9 +300,9 @@ impl Analyzer<'_> {
     }
 
     /// A trap can run between any two commands, so it must leave the shell as it found it.
-    fn run_trap(&mut self, code: &str, span: crate::Span) {
+    fn run_trap(&mut self, code: &Node, span: Span) {
         let before = self.state.clone();
-        let outcome = self.script(code, Some(span));
+        let outcome = self.nested(code);
         self.settle(outcome);
         let mut after = self.switch_to(before.clone());
         after.join(&before);

@@ -62,7 +62,7 @@ impl Analyzer<'_> {
         self.unrolled *= items.len();
         let mut output = Stream::empty();
         for item in items.chunks(1) {
-            output = output.followed_by(if item.iter().any(Value::is_many) {
+            output = output.followed_by(if item.iter().any(|item| item.as_text().is_none()) {
                 self.repeat(|analyzer| round(analyzer, item))
             } else {
                 let output = round(self, item);

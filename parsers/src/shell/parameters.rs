@@ -5,22 +5,35 @@ use super::expand::{Chunk, Reading, joined};
 use super::patterns;
 use super::state::Content;
 use super::syntax::ast::{Operator, Parameter, Part, Word};
+use super::syntax::is_name;
 use super::values::widest;
+use crate::EffectKind;
 use crate::invocation::{Gap, Value};
 
 /// The strings that a parameter selects: one, all of an array's, or with `None` none because it is unset.
 type Selection = Option<Vec<Value>>;
 
 impl Analyzer<'_> {
-    pub fn parameter(&mut self, parameter: &Parameter, quoted: bool) -> Vec<Reading> {
-        let selections = self.select(parameter);
+    /// `is_alone` says that the parameter is a whole argument.
+    pub fn parameter(&mut self, parameter: &Parameter, quoted: bool, is_alone: bool) -> Vec<Reading> {
+        let mut selections = self.select(parameter);
         let is_star = parameter.name == "*" || parameter.subscript.as_ref().and_then(Word::bare) == Some("*");
         let is_all = is_whole(parameter);
-        if !matches!(
-            parameter.operator,
-            Operator::Plain | Operator::Modified | Operator::Default { sign: b'-' | b'+', .. }
-        ) {
-            self.may_abort();
+        // Text that touches a list of names extends only its first or last, and a joined list is no name at all.
+        if is_all && (is_star || !is_alone) {
+            let lists = selections.iter_mut().flatten().flatten().filter(|value| value.is_many());
+            lists.for_each(|list| *list = Value::opaque(list.gap().max(Gap::NoFlag), !(is_star && quoted)));
+        }
+        let is_plain_range = |range: &str| {
+            range.split(':').all(|end| end == "0" || (end.parse::<u8>().is_ok() && !end.starts_with('0')))
+                && range.matches(':').count() < 2
+        };
+        match &parameter.operator {
+            Operator::Slice(range) if range.bare().is_some_and(is_plain_range) => {}
+            Operator::Slice(_) | Operator::Unknown(_) | Operator::Default { sign: b'=' | b'?', .. } => {
+                self.may_abort()
+            }
+            _ => {}
         }
         let selections = match &parameter.operator {
             Operator::Default { sign, or_empty, word } => {
@@ -208,10 +221,15 @@ impl Analyzer<'_> {
             Operator::Unknown(word) => {
                 self.unproven(parameter.span, "is an expansion that may run its value as code");
                 self.expand_joined(word);
-                self.scalars(&parameter.name)
-                    .iter()
-                    .flatten()
-                    .for_each(|value| self.expand_again(value, parameter.span));
+                for value in self.scalars(&parameter.name).iter().flatten() {
+                    self.expand_again(value, parameter.span);
+                    let name = value.as_text().filter(|name| is_name(name) && word.parts.is_empty());
+                    self.blame(
+                        EffectKind::ReadsVariable(name.map(str::to_owned)),
+                        parameter.span,
+                        self.source(parameter.span),
+                    );
+                }
                 Change::Unknown
             }
             _ => Change::Unknown,

@@ -70,6 +70,7 @@ pub fn matches(pattern: &str, text: &str) -> Option<bool> {
 
 /// `${text#pattern}` and its kin.
 pub fn trim<'a>(text: &'a str, pattern: &str, suffix: bool, longest: bool) -> Option<&'a str> {
+    (text.len() <= LONGEST_SUBJECT).then_some(())?;
     let mut cuts: Vec<usize> = (0..=text.len()).filter(|&at| text.is_char_boundary(at)).collect();
     if suffix != longest {
         cuts.reverse();

@@ -26,6 +26,7 @@ impl Analyzer<'_> {
         if redirects.is_empty() {
             return walk(self);
         }
+        self.check_inputs(redirects, 0);
         let applied = self.apply(redirects);
         let mut outcome = walk(self);
         for state in std::iter::once(&mut self.state).chain(&mut outcome.failed).chain(&mut self.scope.jumped)
@@ -43,8 +44,21 @@ impl Analyzer<'_> {
         outcome
     }
 
+    /// Bash gives a command the last of its inputs, and zsh all of them. It has `pipes` before its redirects.
+    pub fn check_inputs(&mut self, redirects: &[Redirect], pipes: usize) {
+        let is_input = |redirect: &&Redirect| {
+            matches!(redirect.descriptor, Descriptor::Default | Descriptor::Number(0))
+                && redirect.operator.starts_with('<')
+        };
+        if let Some(&Redirect { span, .. }) = redirects.iter().filter(is_input).nth(1 - pipes) {
+            self.record(span, |analyzer| {
+                analyzer.unproven(span, "is a second input, and zsh would read both")
+            });
+        }
+    }
+
     fn gather_failure(&mut self, failed: Option<State>, also: &State) -> Option<State> {
-        let mut failed = failed.unwrap_or_else(|| self.state.clone());
+        let mut failed = self.gather(failed)?;
         let work = failed.join(also);
         self.spend(work);
         Some(failed)
@@ -65,6 +79,9 @@ impl Analyzer<'_> {
             changes_output: false,
         };
         for redirect in redirects {
+            if !self.spend(0) {
+                break;
+            }
             self.check_session_redirect(redirect);
             let is_input = redirect.operator.starts_with('<');
             let mut numbers = match &redirect.descriptor {
@@ -73,20 +90,12 @@ impl Analyzer<'_> {
                 Descriptor::Default if redirect.operator.starts_with('&') => vec![1, 2],
                 Descriptor::Default => vec![u32::from(!is_input)],
             };
-            let mut open = match &redirect.operand {
+            let open = match &redirect.operand {
                 Operand::Heredoc(body) => self.inline_input(body.get().unwrap_or(&Word::default()), ""),
                 Operand::Word(word) if redirect.operator == "<<<" => self.inline_input(word, "\n"),
                 Operand::Word(word) => self.open_word(redirect, word, &mut numbers, &mut applied),
             };
             for number in numbers {
-                // zsh reads every input, one after the other.
-                let earlier = self.state.descriptor(number);
-                if number == 0
-                    && (applied.changed.contains(&0) || self.is_piped)
-                    && *earlier.content != Stream::Inherited
-                {
-                    open.content = Rc::new(Stream::Unknown(earlier.content.gap().max(open.content.gap())));
-                }
                 applied.changes_output |= number == 1;
                 applied.changed = either(&applied.changed, &[number]);
                 self.spend(self.state.descriptors.len() * size_of::<Open>());

@@ -140,7 +140,7 @@ impl Analyzer<'_> {
         for text in texts {
             let code = if is_text { prompt_code(text) } else { text.to_owned() };
             // It runs in a copy, so that a PROMPT_COMMAND may set PS1. The real shell is looked at anew each line.
-            self.traps.push((format!("(\n{code}\n:\n)"), span));
+            self.set_trap(&format!("(\n{code}\n:\n)"), span);
         }
         true
     }

@@ -13,65 +13,15 @@ use crate::invocation::{Gap, Value};
 use crate::{EffectKind, Span, Target};
 
 /// The shell keeps a number in these, and evaluates what is assigned to them.
-const NUMBERS: [&str; 19] = [
-    "?",
-    "$",
-    "!",
-    "BASHPID",
-    "BASH_SUBSHELL",
-    "COLUMNS",
-    "EPOCHSECONDS",
-    "EUID",
-    "HISTCMD",
-    "LINENO",
-    "LINES",
-    "OPTIND",
-    "PIPESTATUS",
-    "PPID",
-    "RANDOM",
-    "SECONDS",
-    "SHLVL",
-    "SRANDOM",
-    "UID",
-];
+const NUMBERS: &str = "? $ ! # BASHPID BASH_SUBSHELL EPOCHSECONDS EUID HISTCMD LINENO OPTIND \
+    PIPESTATUS PPID RANDOM SECONDS SHLVL SRANDOM UID";
 /// The shell overwrites these as it goes.
-const VOLATILE: [&str; 7] = ["_", "-", "DIRSTACK", "FUNCNAME", "GROUPS", "MATCH", "match"];
+const VOLATILE: &str = "_ - DIRSTACK FUNCNAME GROUPS MATCH match";
 /// Through these bash or zsh runs code, finds other programs or writes a file.
-const LIVE: [&str; 31] = [
-    "BASHOPTS",
-    "BASH_ALIASES",
-    "BASH_CMDS",
-    "BASH_COMPAT",
-    "BASH_XTRACEFD",
-    "DIRSTACK",
-    "EXECIGNORE",
-    "GLOBIGNORE",
-    "HISTFILE",
-    "MAILPATH",
-    "NULLCMD",
-    "POSIXLY_CORRECT",
-    "PROMPT4",
-    "PROMPT_COMMAND",
-    "PS0",
-    "PS1",
-    "PS2",
-    "PS4",
-    "READNULLCMD",
-    "SHELLOPTS",
-    "STTY",
-    "TMPPREFIX",
-    "ARGV0",
-    "aliases",
-    "argv",
-    "cdpath",
-    "dirstack",
-    "fpath",
-    "functions",
-    "galiases",
-    "module_path",
-];
-/// zsh's tables of programs and options, which only an assignment to an element changes.
-const LIVE_TABLES: [&str; 4] = ["commands", "mapfile", "nameddirs", "options"];
+const LIVE: &str = "ARGV0 DIRSTACK EXECIGNORE GLOBIGNORE HISTFILE MAILPATH NULLCMD POSIXLY_CORRECT PROMPT4 \
+    PROMPT_COMMAND PS0 PS1 PS2 PS4 READNULLCMD SHELLOPTS STTY TMPPREFIX argv cdpath dirstack module_path";
+/// zsh's tables of programs and options, which change only if they are assigned as arrays.
+const LIVE_TABLES: &str = "aliases commands functions galiases mapfile nameddirs options saliases";
 /// Stands for the search path that the line inherits, where a new one is built from it.
 const INHERITED_PATH: &str = "/usr/bin:/bin";
 
@@ -81,10 +31,10 @@ impl Analyzer<'_> {
         if name == "PIPESTATUS" {
             return vec![Content::Array(vec![Value::opaque(Gap::Digits, true)])];
         }
-        if NUMBERS.contains(&name) || name == "#" {
+        if is_among(NUMBERS, name) {
             return vec![Content::Scalar(Value::Integer)];
         }
-        if self.has_aliased_variables || VOLATILE.contains(&name) || name.starts_with("BASH_") {
+        if self.has_aliased_variables || is_among(VOLATILE, name) || name.starts_with("BASH_") {
             return vec![Content::Scalar(Value::anything())];
         }
         let variable = self.variable(name);
@@ -120,11 +70,9 @@ impl Analyzer<'_> {
 
     /// Like [`Self::contents`], for a read that the line spells out.
     pub fn read(&mut self, name: &str, span: Span) -> Vec<Content> {
-        let is_the_shells =
-            NUMBERS.contains(&name) || VOLATILE.contains(&name) || matches!(name, "IFS" | "PWD");
         let is_inherited =
             self.state.variables.get(name).is_none_or(|held| held.contents.contains(&Content::Inherited));
-        if is_name(name) && is_inherited && !is_the_shells {
+        if is_name(name) && is_inherited && !is_the_shells(name) {
             self.blame(EffectKind::ReadsVariable(Some(name.to_owned())), span, self.source(span));
         }
         self.contents(name)
@@ -185,12 +133,16 @@ impl Analyzer<'_> {
     pub fn assign_contents(&mut self, name: &str, mut contents: Vec<Content>, span: Span) {
         let mut variable = self.variable(name);
         self.check_session_name(name, false, span);
-        if (LIVE.contains(&name) && !self.follow_prompt(name, &contents, span))
+        let is_table = is_among(LIVE_TABLES, name)
+            && contents.iter().any(|content| matches!(content, Content::Array(_)));
+        if is_table
+            || name.starts_with("BASH")
+            || (is_among(LIVE, name) && !self.follow_prompt(name, &contents, span))
             || contents.iter().flat_map(Content::values).any(|value| is_odd_locale(name, value))
         {
             self.unproven(span, "sets a variable that changes what the shell runs or how it reads");
         }
-        if variable.may_be_integer || NUMBERS.contains(&name) {
+        if variable.may_be_integer || is_among(NUMBERS, name) {
             self.may_abort();
             let values = contents.iter().flat_map(Content::values).filter(|value| **value != Value::Integer);
             values.for_each(|value| self.evaluate(value, span));
@@ -255,9 +207,6 @@ impl Analyzer<'_> {
         let Assignment { name, span, .. } = assignment;
         let values: Vec<Value> = contents.iter().flat_map(Content::values).cloned().collect();
         if let Some(subscript) = &assignment.subscript {
-            if LIVE_TABLES.contains(&name.as_str()) {
-                self.unproven(*span, "sets an element that in zsh changes what the shell runs");
-            }
             self.may_abort();
             self.subscript(name, subscript);
             let scrambled: Vec<Value> = values.iter().map(Value::scrambled).collect();
@@ -295,6 +244,18 @@ impl Analyzer<'_> {
         self.spend(self.state.variables.len() * 16);
         environment
     }
+}
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|listed| listed == name)
+}
+
+/// Whether the shell itself gives this variable its value or its type.
+pub fn is_the_shells(name: &str) -> bool {
+    is_among(NUMBERS, name)
+        || is_among(VOLATILE, name)
+        || name.starts_with("BASH")
+        || matches!(name, "IFS" | "PWD")
 }
 
 fn appended(held: &Content, more: &Content) -> Content {

@@ -90,7 +90,7 @@ impl Analyzer<'_> {
             && !matches!(code.value.as_text(), Some("" | "-"))
         {
             let text = self.code_text(code.value.clone(), call);
-            self.traps.push((text, code.span));
+            self.set_trap(&text, code.span);
             self.scope.has_stray_output = true;
         }
         if call.operands.is_empty() || !call.flags.is_empty() {

@@ -9,13 +9,15 @@ use crate::shell::command::Declared;
 use crate::shell::state::{Content, Definition, Variable};
 use crate::shell::syntax::ast::Simple;
 use crate::shell::syntax::is_name;
+use crate::shell::variables::is_the_shells;
 use crate::{EffectKind, Span};
 
 impl Analyzer<'_> {
     /// Marks the arrays of a `declare -A`, whose keys are text, before those keys are expanded.
     pub fn prepare_declaration(&mut self, simple: &Simple) {
         let is_associative = |flags: &str| flags.starts_with('-') && flags.contains('A');
-        if simple.words.iter().filter_map(|word| word.bare()).any(is_associative) {
+        let mut words = simple.words.iter().filter_map(|word| word.bare());
+        if (words.next() != Some("local") || self.scope.locals.is_some()) && words.any(is_associative) {
             simple.declared.iter().for_each(|assignment| self.make_associative(&assignment.name));
         }
     }
@@ -23,7 +25,7 @@ impl Analyzer<'_> {
     /// Bash refuses to convert an indexed array, which then still evaluates its subscripts.
     fn make_associative(&mut self, name: &str) {
         self.has_associative_arrays = true;
-        if !self.state.variables.contains_key(name) {
+        if !self.state.variables.contains_key(name) && !is_the_shells(name) {
             self.store(name, Variable { is_associative: true, ..Variable::holding(vec![Content::Unset]) });
         }
     }
@@ -50,11 +52,7 @@ impl Analyzer<'_> {
                 analyzer.assign(assignment, contents.clone())
             });
         }
-        if call.name == "export" && call.flags.is_empty() {
-            self.sure_success(crate::invocation::Stream::empty())
-        } else {
-            Outcome::silent()
-        }
+        Outcome::silent()
     }
 
     /// An argument that was not written as an assignment, though it may have expanded to one.

@@ -11,6 +11,8 @@ use crate::shell::limits::STEP;
 use crate::shell::state::{Content, Variable, either_target};
 use crate::shell::variables::path_value;
 
+const MOST_CLIMBS: usize = 8;
+
 impl Analyzer<'_> {
     pub(super) fn cd(&mut self, call: &Call) -> Outcome {
         let is_push = call.name == "pushd";
@@ -69,8 +71,11 @@ impl Analyzer<'_> {
                 Target::Path(path) if !is_physical => {
                     // Bash cancels `..` against the name before it, and follows symlinks only if that fails.
                     let logical = Target::Path(normalize(path));
-                    let climbs = path.split('/').any(|name| name == "..");
-                    if climbs && !(self.can_enter(&logical) && self.can_enter_all_before_climbing(path)) {
+                    let climbs = path.matches("/..").count();
+                    if climbs > MOST_CLIMBS
+                        || (climbs > 0
+                            && !(self.can_enter(&logical) && self.can_enter_all_before_climbing(path)))
+                    {
                         folders.push(folder.clone());
                     }
                     folders.push(logical);

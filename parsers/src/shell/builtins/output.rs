@@ -34,16 +34,20 @@ impl Analyzer<'_> {
 
     /// What is known of a partly unknown string once it is written as a line.
     pub fn printed(&mut self, line: &Value) -> Stream {
-        if let Value::Glob(_) | Value::Paths { .. } = line
-            && let [target] = self.files_named(line).as_slice()
-            && self.names_survive_splitting(line)
-        {
-            if matches!(line, Value::Glob(pattern) if !pattern.starts_with('/')) {
-                self.note_relative_output(target);
-            }
-            return Stream::Paths(target.clone());
+        if !matches!(line, Value::Glob(_) | Value::Paths { .. }) {
+            return Stream::Unknown(line.gap());
         }
-        Stream::Unknown(line.gap())
+        match (self.split_names(line), self.files_named(line).as_slice(), line) {
+            (Some(gap), ..) => Stream::Unknown(gap),
+            (None, [_], Value::Glob(pattern)) if !pattern.contains('*') => Stream::Unknown(Gap::NoFlag),
+            (None, [target], _) => {
+                if matches!(line, Value::Glob(pattern) if !pattern.starts_with('/')) {
+                    self.note_relative_output(target);
+                }
+                Stream::Paths(target.clone())
+            }
+            _ => Stream::Unknown(Gap::NoFlag),
+        }
     }
 
     pub(super) fn printf(&mut self, call: &Call) -> Stream {

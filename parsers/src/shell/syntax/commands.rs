@@ -3,6 +3,7 @@
 use super::ast::{Assigned, Assignment, Descriptor, Node, Operand, Part, Redirect, Simple, Word};
 use super::lexer::{Lexed, Lexer};
 use super::words::Until;
+use crate::shell::limits::STEP;
 
 const REDIRECTS: [&str; 12] = ["<<<", "<<-", "<<", "<>", "<&", "<", ">>", ">|", ">&", ">", "&>>", "&>"];
 const DECLARATIONS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];
@@ -54,6 +55,7 @@ impl Lexer<'_> {
         } else if self.sees("!") {
             self.doubt(start, "uses `>!`, with which zsh writes the file named next");
         }
+        self.spend(STEP)?;
         self.skip_blanks();
         let operand = match operator {
             "<<" | "<<-" => self.heredoc(operator == "<<-")?,
@@ -96,6 +98,7 @@ impl Lexer<'_> {
             self.at = start;
             return Ok(None);
         };
+        self.spend(STEP)?;
         if sign == "+=" {
             self.bashism(start);
         }

@@ -20,9 +20,8 @@ const CONSTRUCTS: [&str; 8] = [
     "while_statement",
 ];
 /// Node kinds whose children belong to the construct around them. Any other kind with children is refused.
-/// Lists and pipelines are among them because the grammar groups `a | b | c && d` as `a | b | (c && d)`.
-const CLAUSES: [&str; 8] =
-    ["case_item", "command", "command_name", "do_group", "elif_clause", "else_clause", "list", "pipeline"];
+const CLAUSES: [&str; 7] =
+    ["case_item", "command", "command_name", "do_group", "elif_clause", "else_clause", "list"];
 
 enum Item {
     Token(Token),
@@ -39,8 +38,10 @@ pub fn build(tokens: Vec<Token>, grammar: &mut Option<Parser>) -> Option<Node> {
     let mut placed = Vec::with_capacity(tokens.len());
     for token in tokens {
         let start = outline.len();
-        outline.extend([token.mask, " "]);
-        placed.push((start..start + token.mask.len(), token));
+        // The grammar groups `a | b | c && d` as `a | b | (c && d)`, and a run of those takes it minutes.
+        let mask = if token.mask == "|" { "&&" } else { token.mask };
+        outline.extend([mask, " "]);
+        placed.push((start..start + mask.len(), token));
     }
     walk(&parse(&outline, grammar)?, placed)
 }

@@ -63,7 +63,7 @@ impl Lexer<'_> {
         let start = self.at;
         let is_string = matches!(until, Until::Quote | Until::End);
         let mut open_brackets = 0_usize;
-        self.spend(STEP / 2)?;
+        self.spend(STEP)?;
         loop {
             let Some(next) = self.peek() else {
                 return match until {

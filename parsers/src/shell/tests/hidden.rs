@@ -208,6 +208,7 @@ fn look_alikes_only_read() {
         function f { ls; }; function g() ( ls ); h ()⏎{ ls; }
         until ls; do :; done; for x⏎do :; done; select x in a; do break; done
         n=$(wc -l <notes.txt); echo $((n + 1)); [[ $n -gt 1 ]]; sed -n "${n}p" notes.txt
+        n=$((1 + 2))⏎m=${n:0:1}⏎echo $((n * m))
         i=0; while ((i < 3)); do i=$((i + 1)); ((i++)); done
         for ((i = 0, j = 9; i < j; i++)); do echo "$i"; done
         declare -A m=([a b]=1); k=$(ls); m[$k]=2; for k in "${!m[@]}"; do echo "${m[$k]}"; done

@@ -74,7 +74,7 @@ fn large_text_is_read() {
         format!("cat <<E⏎{}⏎E", "$a ".repeat(34_000)),
         format!("echo \"{0}\" '{0}'", "some text ".repeat(50_000)),
         format!("ls {}", "name ".repeat(20_000)),
-        format!("(ls{})", " && ls".repeat(5000)),
+        format!("(:{})", " && : | : | :".repeat(3000)),
     ];
     for line in lines {
         assert_eq!(project.find(&line), Found::Reads, "{line:.40}");

@@ -69,6 +69,12 @@ const ESCAPES: &str = r##"
     touch() { :; }; command §
     d='/scratch/a out.txt'; touch $d
     touch $(echo /scratch/a; echo out.txt)
+    touch $(echo /scratch/* out.txt)
+    touch '/scratch/a out.txt'; for f in /scratch/*; do touch $f; done
+    a=(src/* *.txt); echo a | tee "/scratch/${a[@]}"
+    d=/scratch; for i in $(seq 2); do touch $d/out.txt; d=.; done
+    touch /scratch/a$(seq 2)
+    echo $((1 / 0)); d=/scratch⏎touch ${d:-.}/out.txt
     d=$(false && echo /scratch/); touch ${d}out.txt
     d=$(exit; echo /scratch/); touch ${d}out.txt
     d=$(echo /scratch/ >/dev/null); touch ${d}out.txt
