@@ -3,6 +3,7 @@
 mod commands;
 mod exit;
 mod history;
+mod mcp;
 mod person;
 mod service;
 mod terminal;

@@ -1,12 +1,13 @@
 //! Where workflows come from: the project, the user's config folder, then the built-ins.
 
 use std::cell::OnceCell;
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use phasewall_protocol::{Folders, Source};
 use phasewall_workflows::definition::{self, BUILT_IN, LoadError, Workflow, printable};
+use serde::Serialize;
 
 use crate::trust;
 
@@ -30,6 +31,8 @@ pub enum LibraryError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("cannot record that the file is trusted: {0}")]
     Unrecorded(io::Error),
+    #[error("the workflow was not stored: {0}")]
+    NotStored(String),
     #[error(transparent)]
     Invalid(#[from] LoadError),
     #[error("the workflow `{0}` is switched off by `meta.enabled: false`")]
@@ -58,6 +61,8 @@ pub enum Origin {
     Project,
     User,
     BuiltIn,
+    /// Written by an agent over MCP. It comes last, so it can hide nothing.
+    Agent,
 }
 
 impl Origin {
@@ -67,6 +72,7 @@ impl Origin {
             Self::Project => "project",
             Self::User => "user",
             Self::BuiltIn => "built-in",
+            Self::Agent => "agent",
         }
     }
 }
@@ -110,6 +116,11 @@ impl Entry {
         self.path.as_ref().map_or_else(|| self.name.clone(), |path| path.to_string_lossy().into_owned())
     }
 
+    fn is_same_file(&self, other: &Self) -> bool {
+        let resolved = |entry: &Self| entry.path.as_ref()?.canonicalize().ok();
+        self.name == other.name && resolved(self) == resolved(other)
+    }
+
     /// Statewright registers `stitch-debug-triage-v1` as `[stitch] debug-triage v1`, so only words count.
     fn is_also_called(&self, name: &str) -> bool {
         let id = || self.id.get_or_init(|| definition::id_of(&self.text().ok()?)).as_deref();
@@ -118,8 +129,28 @@ impl Entry {
     }
 }
 
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub id: Option<String>,
+    pub description: Option<String>,
+    pub origin: &'static str,
+    pub path: Option<PathBuf>,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Ready,
+    Untrusted,
+    Invalid,
+}
+
 pub struct Library<'a> {
     folders: &'a Folders,
+    /// Where the workflows that agents wrote in this project are kept.
+    agents_folder: PathBuf,
     entries: Vec<Entry>,
 }
 
@@ -134,7 +165,12 @@ impl<'a> Library<'a> {
         let mut entries = files_in(&project_folder(project), Origin::Project);
         entries.extend(files_in(&folders.config.join("workflows"), Origin::User));
         entries.extend(built_in);
-        Self { folders, entries }
+        let agents_folder = folders
+            .state
+            .join("workflows")
+            .join(trust::digest(project.as_os_str().as_encoded_bytes()).split_at(16).0);
+        entries.extend(files_in(&agents_folder, Origin::Agent));
+        Self { folders, agents_folder, entries }
     }
 
     /// Also searches the folder of this file, before the others.
@@ -160,13 +196,67 @@ impl<'a> Library<'a> {
         by_file_name.or_else(|| self.entries.iter().find(|entry| entry.is_also_called(name)))
     }
 
+    /// As [`Self::named`]. `parent` is the workflow that invokes it, if one does.
+    pub fn required(&self, name: &str, parent: Option<&str>) -> Result<&Entry, LibraryError> {
+        self.named(name).ok_or_else(|| self.not_found(name, parent))
+    }
+
+    /// What each name stands for, without the workflows that are switched off.
+    pub fn listing(&self) -> Vec<Listed> {
+        let mut names = HashSet::new();
+        let listed = self.entries.iter().filter(|entry| names.insert(&entry.name)).filter_map(|entry| {
+            let (standing, workflow) = match entry.load() {
+                Ok((_, workflow)) if workflow.meta.disabled => return None,
+                Ok((text, workflow)) if self.vet(entry, &text, &workflow).is_ok() => {
+                    (Standing::Ready, Some(workflow))
+                }
+                Ok((_, workflow)) => (Standing::Untrusted, Some(workflow)),
+                Err(_) => (Standing::Invalid, None),
+            };
+            let (id, description) = workflow.map(|workflow| (workflow.id, workflow.meta.description)).unzip();
+            let (name, origin, path) = (entry.name.clone(), entry.origin.as_str(), entry.path.clone());
+            Some(Listed { name, id, description: description.flatten(), origin, path, standing })
+        });
+        listed.collect()
+    }
+
+    /// Stores an agent's workflow outside the project, which the agent's phase may not let it write.
+    pub fn create(&self, name: &str, text: &str, overwrite: bool) -> Result<Entry, LibraryError> {
+        let refuse = |why: String| Err(LibraryError::NotStored(printable(&why)));
+        let is_plain =
+            name.chars().all(|c| c.is_alphanumeric() || " -_.[]".contains(c)) && !name.starts_with('.');
+        if !is_plain || words(name).is_empty() || name.len() > 100 {
+            return refuse(
+                "a name is up to 100 letters, digits, spaces, dots, dashes and underscores".into(),
+            );
+        }
+        match self.named(name) {
+            Some(taken) if taken.origin != Origin::Agent => {
+                return refuse(format!(
+                    "`{name}` is a {} workflow, so choose another name",
+                    taken.origin.as_str()
+                ));
+            }
+            Some(taken) if taken.name == name && !overwrite => {
+                return refuse(format!("`{name}` exists, and `overwrite` is not set"));
+            }
+            _ => {}
+        }
+        let path = self.agents_folder.join(format!("{name}.yaml"));
+        let written = Folders::make_private(&self.agents_folder).and_then(|()| fs::write(&path, text));
+        written.map_or_else(|error| refuse(error.to_string()), |()| Ok(Entry::at(path, Origin::Agent)))
+    }
+
     /// What a person would be trusting the file for. Empty if it needs no trust.
     pub fn powers(&self, entry: &Entry, workflow: &Workflow) -> Vec<String> {
-        if entry.origin >= Origin::User {
-            return Vec::new();
+        match entry.origin {
+            Origin::User | Origin::BuiltIn => return Vec::new(),
+            Origin::Agent => return workflow.powers().iter().map(|power| printable(power)).collect(),
+            Origin::Path | Origin::Project => {}
         }
-        let others =
-            self.entries.iter().filter(|other| other.origin >= entry.origin && other.path != entry.path);
+        let others = self.entries.iter().filter(|other| {
+            (entry.origin..Origin::Agent).contains(&other.origin) && !other.is_same_file(entry)
+        });
         let hidden = others.filter(|other| {
             words(&other.name) == words(&entry.name)
                 || other.origin >= Origin::User
@@ -210,7 +300,7 @@ pub fn find(
     let mut library = Library::open(folders, project);
     let by_path = is_path(name_or_path) && library.entries.iter().all(|entry| entry.name != name_or_path);
     let first = if !by_path {
-        library.named(name_or_path).ok_or_else(|| library.not_found(name_or_path, None))?.clone()
+        library.required(name_or_path, None)?.clone()
     } else if asker == Asker::Agent {
         return Err(LibraryError::PathFromAgent);
     } else {
@@ -218,8 +308,9 @@ pub fn find(
         Entry::at(name_or_path.into(), Origin::Path)
     };
     let mut sources: Vec<Source> = Vec::new();
-    let mut pending = VecDeque::from([(first.name.clone(), &first)]);
-    let mut seen = std::collections::HashSet::from([first.name.clone()]);
+    let first_name = if by_path { first.name.clone() } else { name_or_path.to_owned() };
+    let mut pending = VecDeque::from([(first_name.clone(), &first)]);
+    let mut seen = HashSet::from([first_name]);
     while let Some((name, entry)) = pending.pop_front() {
         let (text, workflow) = entry.load()?;
         if asker != Asker::Reader {
@@ -244,7 +335,7 @@ pub fn find(
 }
 
 /// Where a project keeps its own workflows.
-pub fn project_folder(project: &Path) -> PathBuf {
+fn project_folder(project: &Path) -> PathBuf {
     project.join(".phasewall/workflows")
 }
 

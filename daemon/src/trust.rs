@@ -56,6 +56,6 @@ fn records(folders: &Folders) -> PathBuf {
     folders.state.join("trust")
 }
 
-fn digest(bytes: &[u8]) -> String {
+pub(crate) fn digest(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }

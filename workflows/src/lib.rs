@@ -8,6 +8,7 @@ pub mod call;
 pub mod classes;
 pub mod definition;
 mod facts;
+pub mod graph;
 pub mod machine;
 pub mod policy;
 pub mod settings;

@@ -1,5 +1,6 @@
 //! One module for each command, or family of commands.
 
+mod authoring;
 mod branch;
 mod check;
 mod controls;
@@ -10,9 +11,10 @@ mod exec;
 mod install;
 mod log;
 mod manual;
-mod start;
-mod status;
+pub(crate) mod start;
+pub(crate) mod status;
 mod transition;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,12 @@ pub enum Command {
     Branch(branch::Branch),
     #[command(flatten)]
     Control(controls::Control),
+    #[command(flatten)]
+    Authoring(authoring::Authoring),
+    /// Trust the project's workflows and settings as they are now, and show what they do
+    Trust(trust::Trust),
+    /// Serve MCP on standard input and output
+    Mcp,
     /// Wire phasewall into agent hosts
     Install(install::Install),
     /// Take phasewall out of agent hosts again
@@ -60,6 +68,9 @@ impl Command {
             Self::Check(command) => command.run(),
             Self::Branch(command) => command.run(),
             Self::Control(command) => command.run(),
+            Self::Authoring(command) => command.run(),
+            Self::Trust(command) => command.run(),
+            Self::Mcp => crate::mcp::serve(),
             Self::Install(command) => command.install(),
             Self::Uninstall(command) => command.uninstall(),
             Self::Doctor(command) => command.run(),

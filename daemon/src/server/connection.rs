@@ -44,6 +44,7 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream, ticket: &Ticket) -> 
     let service = &daemon.service;
     let reply = match request {
         Request::Judge(request) => encode(service::judge(service, request).await),
+        Request::JudgeProxied(request) => encode(service::judge_proxied(service, request).await),
         Request::Observe(request) => encode(service::observe(service, request).await),
         Request::Status(request) => encode(service.borrow_mut().status(request.caller)),
         Request::Definition(request) => encode(service.borrow_mut().definition(request.caller)),

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use phasewall_parsers::{Command, EffectKind, Target, Word};
 use phasewall_protocol::Caller;
 use phasewall_workflows::call::{Action, Call};
+use phasewall_workflows::policy::OWN_MCP_TOOLS;
 
 use crate::git;
 
@@ -22,7 +23,19 @@ pub enum Verb {
     Transition,
     /// Starting a run, or taking a branch.
     Load,
+    /// A tool of a server that `phasewall mcp` proxies.
+    Proxied,
     Other,
+}
+
+impl Verb {
+    fn named(name: &str) -> Self {
+        match name {
+            "transition" => Self::Transition,
+            "start" | "branch" | "load_workflow" => Self::Load,
+            _ => Self::Other,
+        }
+    }
 }
 
 struct Errand {
@@ -50,13 +63,23 @@ impl Errands {
                         Target::Path(path) => Some(PathBuf::from(path)),
                         _ => None,
                     });
-                    self.add(caller, &words.next().unwrap_or_default(), words.collect(), folders.collect());
+                    self.add(
+                        caller,
+                        Verb::named(&words.next().unwrap_or_default()),
+                        words.collect(),
+                        folders.collect(),
+                    );
                 }
+            }
+            Action::Mcp { server, name, .. }
+                if server.contains("phasewall") && !OWN_MCP_TOOLS.contains(&name.as_str()) =>
+            {
+                self.add(caller, Verb::Proxied, vec![name.clone()], caller.origin.iter().cloned().collect());
             }
             Action::Mcp { server, name, subject } if server.contains("phasewall") => {
                 self.add(
                     caller,
-                    name,
+                    Verb::named(name),
                     subject.iter().cloned().collect(),
                     caller.origin.iter().cloned().collect(),
                 );
@@ -65,12 +88,7 @@ impl Errands {
         }
     }
 
-    fn add(&mut self, caller: &Caller, name: &str, words: Vec<String>, folders: Vec<PathBuf>) {
-        let verb = match name {
-            "transition" => Verb::Transition,
-            "start" | "branch" | "load_workflow" => Verb::Load,
-            _ => Verb::Other,
-        };
+    fn add(&mut self, caller: &Caller, verb: Verb, words: Vec<String>, folders: Vec<PathBuf>) {
         let projects = folders.iter().chain([&caller.cwd]).map(|folder| git::project_of(folder)).collect();
         self.0.truncate(CAPACITY);
         self.0.push_front(Errand { caller: caller.clone(), verb, words, projects, seen: Instant::now() });

@@ -1,10 +1,11 @@
 //! Gives the verdict on a call, logs it, and counts it against the phase.
 
-use phasewall_protocol::{Caller, Failure, Judge, Ruling, RunId, RunStatus};
+use phasewall_protocol::{Caller, Failure, Judge, JudgeProxied, Ruling, RunId, RunStatus};
 use phasewall_workflows::call::{Action, Call};
 use phasewall_workflows::verdict::{Decision, Footprint, Verdict};
 use serde_json::json;
 
+use super::errands::Verb;
 use super::twins::Report;
 use super::weighing::{Weighed, weigh};
 use super::{Service, Shared, walking};
@@ -42,6 +43,18 @@ pub async fn judge(shared: &Shared, request: Judge) -> Result<Ruling, Failure> {
             return service.conclude(request, Heard { id, weighed, listing, must_save });
         }
     }
+}
+
+pub async fn judge_proxied(
+    shared: &Shared,
+    JudgeProxied { caller, call }: JudgeProxied,
+) -> Result<Option<Ruling>, Failure> {
+    if let Action::Mcp { name, .. } = &call.action
+        && shared.borrow_mut().errands.identify(caller.clone(), Verb::Proxied, name) != caller
+    {
+        return Ok(None);
+    }
+    judge(shared, Judge { caller, call, dry_run: false }).await.map(Some)
 }
 
 struct Heard {

@@ -26,7 +26,7 @@ use tokio::sync::broadcast;
 
 pub use confining::{confine, issue_ticket};
 pub use controls::control;
-pub use judging::judge;
+pub use judging::{judge, judge_proxied};
 pub use moving::transition;
 pub use observing::observe;
 pub use starting::start;

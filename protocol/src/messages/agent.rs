@@ -33,6 +33,13 @@ pub struct Ruling {
     pub wrapped: bool,
 }
 
+/// As [`Judge`], for a tool that `phasewall mcp` passes on. No ruling if the hook has just let it through.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JudgeProxied {
+    pub caller: Caller,
+    pub call: Call,
+}
+
 /// Reports something that happened in a conversation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Observe {

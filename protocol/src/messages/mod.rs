@@ -50,6 +50,7 @@ macro_rules! requests {
 
 requests! {
     Judge -> Ruling,
+    JudgeProxied -> Option<Ruling>,
     Observe -> Guidance,
     Status -> Option<RunView>,
     Subscribe -> RunView,

@@ -262,7 +262,7 @@ pub struct Meta {
     pub enabled: Option<bool>,
     /// Has no effect: every gate holds.
     pub approval_mode: Option<String>,
-    /// Offers `force_state` over MCP. A person must still agree.
+    /// Has no effect: `force_state` always asks a person.
     pub debug: Option<bool>,
     /// What the phase passes needs no prompt from the host.
     pub autonomous: Option<bool>,

@@ -226,7 +226,6 @@ impl Lowering<'_, '_> {
             description: description.or(meta.description).or(meta.task_description),
             default_model: meta.default_model,
             disabled: meta.enabled == Some(false),
-            debug: meta.debug == Some(true),
             autonomous: meta.autonomous == Some(true) && meta.danger_level != Some(file::Danger::Dangerous),
             capture_output: meta.capture_output == Some(true),
             failure_states: meta.failure_states.unwrap_or_default(),

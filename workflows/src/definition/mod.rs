@@ -31,7 +31,7 @@ pub struct Validation {
 
 /// Reads and validates a workflow in YAML or JSON. `name` is only for messages.
 pub fn load(name: &str, text: &str) -> Result<Workflow, LoadError> {
-    let Validation { workflow, diagnostics } = validate(text, &mut |_| true);
+    let Validation { workflow, diagnostics } = examine(text, |_, _| {});
     workflow.ok_or_else(|| {
         let text = yaml::normalize(text);
         let errors = diagnostics.iter().filter(|found| found.code.severity() == Severity::Error);
@@ -42,6 +42,21 @@ pub fn load(name: &str, text: &str) -> Result<Workflow, LoadError> {
 
 /// Finds all that is wrong with a file. `can_find` tells whether an invoked workflow exists.
 pub fn validate(text: &str, can_find: &mut dyn FnMut(&str) -> bool) -> Validation {
+    examine(text, |workflow, findings| {
+        if !findings.has_errors() {
+            lint::flow::check(workflow, findings);
+        }
+        lint::phases::check(workflow, findings);
+        for name in workflow.invoked().into_iter().filter(|name| !can_find(name)) {
+            let message = format!("no workflow `{name}` was found, and a run cannot start without it");
+            let help = "put it beside this file, or in .phasewall/workflows/";
+            findings.add(Code::UnknownWorkflow, Place::Value(&["states"], name), message, help);
+        }
+    })
+}
+
+/// Finds the errors, and leaves what does not stop a run to `advise`.
+fn examine(text: &str, advise: impl FnOnce(&Workflow, &mut Findings)) -> Validation {
     let root = match yaml::parse(text) {
         Ok(root) => root,
         Err(yaml::Error { message, span, .. }) => {
@@ -53,15 +68,7 @@ pub fn validate(text: &str, can_find: &mut dyn FnMut(&str) -> bool) -> Validatio
     let workflow = read(&root, &yaml::normalize(text), &mut findings);
     if let Some(workflow) = &workflow {
         lint::names::check(workflow, &mut findings);
-        if !findings.has_errors() {
-            lint::flow::check(workflow, &mut findings);
-        }
-        lint::phases::check(workflow, &mut findings);
-        for name in workflow.invoked().into_iter().filter(|name| !can_find(name)) {
-            let message = format!("no workflow `{name}` was found, and a run cannot start without it");
-            let help = "put it beside this file, or in .phasewall/workflows/";
-            findings.add(Code::UnknownWorkflow, Place::Value(&["states"], name), message, help);
-        }
+        advise(workflow, &mut findings);
     }
     Validation { workflow: workflow.filter(|_| !findings.has_errors()), diagnostics: findings.finish() }
 }

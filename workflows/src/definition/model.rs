@@ -178,7 +178,6 @@ pub struct Meta {
     pub description: Option<String>,
     pub default_model: Option<String>,
     pub disabled: bool,
-    pub debug: bool,
     /// Already false where `danger_level` is `dangerous`.
     pub autonomous: bool,
     pub capture_output: bool,

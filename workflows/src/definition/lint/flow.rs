@@ -6,11 +6,16 @@ use serde_json::Value;
 
 use crate::definition::diagnostic::{Code, Findings, Place};
 use crate::definition::{Choice, Destination, Guard, Operator, RETURN, State, Workflow};
+use crate::machine::skips_a_gate;
+
+/// Each branch and each `safe_next` costs a search of the whole graph, so only so many are checked.
+const MAX_SEARCHES: usize = 100;
 
 type Edges<'a> = HashMap<&'a str, Vec<&'a str>>;
 
 pub fn check(workflow: &Workflow, findings: &mut Findings) {
     paths(workflow, findings);
+    safe_next(workflow, findings);
     for (name, state) in &workflow.states {
         exits(name, state, findings);
     }
@@ -65,8 +70,7 @@ fn paths(workflow: &Workflow, findings: &mut Findings) {
             findings.add(Code::DeadEnd, place, message, "give it an exit under `on`, or `type: final`");
         }
     }
-    // Each search is of the whole graph, so a generated file's thousands of branches go unchecked.
-    for (name, event, branch) in terminals.into_iter().take(200) {
+    for (name, event, branch) in terminals.into_iter().take(MAX_SEARCHES) {
         if !reach(&forward, vec![&branch.initial]).contains(branch.terminal.as_str()) {
             let message = format!(
                 "this branch is a dead end: no path leads from `{}` to `{}`",
@@ -109,15 +113,25 @@ fn exits(name: &str, state: &State, findings: &mut Findings) {
             );
         }
     }
-    let is_protected = |choice: &Choice| !choice.guards.is_empty() || choice.approval.is_some();
-    if let Some(next) = state.safe_next.as_deref()
-        && let Some((event, _)) = state
-            .choices()
-            .find(|(_, choice)| is_protected(choice) && choice.destination.targets().contains(&next))
-    {
-        let message = format!("`safe_next` would skip the guard or gate on `{event}`, so it is never taken");
-        let place = Place::Value(&["states", name, "safe_next"], next);
-        findings.add(Code::UnsafeNext, place, message, "point it at another state, or remove it");
+}
+
+fn safe_next(workflow: &Workflow, findings: &mut Findings) {
+    let is_plain_exit = |state: &State, next: &str| {
+        let is_it = |choice: &Choice| {
+            choice.guards.is_empty() && choice.approval.is_none() && choice.destination.targets() == [next]
+        };
+        state.on.iter().any(|(_, choices)| choices.iter().all(is_it))
+    };
+    let jumps =
+        workflow.states.iter().filter_map(|(name, state)| Some((name, state, state.safe_next.as_deref()?)));
+    for (name, _, next) in jumps.filter(|(_, state, next)| !is_plain_exit(state, next)).take(MAX_SEARCHES) {
+        if skips_a_gate(workflow, name, next) {
+            let message = format!(
+                "`safe_next` would get past a guard or gate on the way to `{next}`, so it is never taken"
+            );
+            let place = Place::Value(&["states", name, "safe_next"], next);
+            findings.add(Code::UnsafeNext, place, message, "point it at another state, or remove it");
+        }
     }
 }
 
