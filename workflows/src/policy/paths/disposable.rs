@@ -113,7 +113,7 @@ pub fn is_output(path: &Path, zones: &Zones, files: &Files) -> bool {
         let is_known = is_among(CACHES, &name)
             || (is_among(OUTPUTS, &name) && in_repository(folder))
             || (is_among(OUTPUTS_IF_IGNORED, &name) && is_ignored(&name));
-        (is_known || (folder == path && is_among(LITTER, &name))) && !files.facts.holds_tracked_files(folder)
+        (is_known || (folder == path && is_among(LITTER, &name))) && !files.holds_tracked_files(folder)
     })
 }
 

@@ -1,6 +1,6 @@
 //! The files as a call will find them: those on disk, and those that the line itself puts in place.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,8 @@ use crate::{Facts, FileKind};
 
 /// Look-ups for one call. Once they are spent, every path could be anywhere.
 const MAX_STEPS: usize = 100_000;
+/// Asking git starts a process.
+const STEPS_FOR_GIT: usize = 400;
 const MAX_WALKED: usize = 4096;
 /// Linux's own limit.
 pub(super) const MAX_LINK_HOPS: usize = 40;
@@ -73,19 +75,21 @@ pub struct Files<'a> {
     pub facts: &'a dyn Facts,
     arrivals: BTreeMap<PathBuf, Vec<(usize, Arrival)>>,
     steps: Cell<usize>,
+    tracked: RefCell<BTreeMap<PathBuf, bool>>,
 }
 
 impl<'a> Files<'a> {
     pub fn new(facts: &'a dyn Facts) -> Self {
-        Self { facts, arrivals: BTreeMap::new(), steps: Cell::new(0) }
+        Self { facts, arrivals: BTreeMap::new(), steps: Cell::new(0), tracked: RefCell::default() }
     }
 
     /// Notes what an effect leaves at a path, and tells whether that is news.
     pub fn expect(&mut self, effect: usize, path: PathBuf, arrival: Arrival) -> bool {
         let known = self.arrivals.entry(path).or_default();
         self.steps.set(self.steps.get() + known.len());
-        let is_news =
-            self.steps.get() < MAX_STEPS && !known.iter().any(|old| old.0 == effect && old.1 == arrival);
+        // Of two effects that leave the same, every viewer sees at least one.
+        let same: Vec<usize> = known.iter().filter(|(_, old)| *old == arrival).map(|(by, _)| *by).collect();
+        let is_news = self.steps.get() < MAX_STEPS && same.len() < 2 && !same.contains(&effect);
         if is_news {
             known.push((effect, arrival));
         }
@@ -116,6 +120,15 @@ impl<'a> Files<'a> {
 
     pub fn is_folder(&self, path: &Path) -> bool {
         self.facts.kind(path) == Some(FileKind::Folder)
+    }
+
+    pub fn holds_tracked_files(&self, path: &Path) -> bool {
+        *self.tracked.borrow_mut().entry(path.to_owned()).or_insert_with(|| {
+            self.facts.kind(path).is_some() && {
+                self.steps.set(self.steps.get() + STEPS_FOR_GIT);
+                !self.step() || self.facts.holds_tracked_files(path)
+            }
+        })
     }
 
     /// The entries below a folder that `names` selects, with all that those hold, or `None` if there

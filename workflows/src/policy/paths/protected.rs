@@ -64,6 +64,17 @@ impl Protected {
             || (!self.tails.is_empty() && by_name() && !is_in_package(path))
     }
 
+    /// Whether the last name is a pattern that a protected path beside it fits.
+    pub fn may_be_meant_by(&self, path: &Path) -> bool {
+        let name = path.file_name().and_then(OsStr::to_str).filter(|name| name.contains(['*', '?']));
+        let Some((folder, name)) = path.parent().zip(name) else { return false };
+        self.held_by(folder).filter_map(Path::to_str).any(|held| {
+            !held.contains('/')
+                && held.starts_with('.') == name.starts_with('.')
+                && super::pattern::matches(name, held)
+        })
+    }
+
     /// The protected paths that a folder holds or would hold, relative to it.
     pub fn held_by<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
         let by_place = self.paths.iter().filter_map(move |protected| strip_prefix(protected, folder));

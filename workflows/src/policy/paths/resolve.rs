@@ -141,6 +141,15 @@ impl Files<'_> {
         if names.is_empty() {
             names.push(pattern::unquoted(&pattern));
         }
+        // Before bash 5.2, such a pattern also matches `..`.
+        if wants_hidden
+            && pattern::matches(&pattern, "..")
+            && (last == Last::Follow || !trail.rest.is_empty())
+        {
+            let mut branch = trail.clone();
+            branch.rest.push(Part::Up);
+            open.push(branch);
+        }
         for name in names.into_iter().rev() {
             let mut branch = trail.clone();
             branch.rest.push(Part::Name(name.into()));

@@ -15,6 +15,10 @@ impl<'a> Survey<'a> {
         self.protected.get_or_init(|| Protected::all(self.situation.places, &self.zones, &self.files))
     }
 
+    fn mentions_protected(&self) -> bool {
+        *self.mentions_protected.get_or_init(|| self.protected().is_mentioned_in(self.line))
+    }
+
     /// Adds a deed if the write reaches a protected path, or a folder that holds one.
     pub(super) fn guard(
         &mut self,
@@ -33,7 +37,7 @@ impl<'a> Survey<'a> {
         };
         let (verb, shown) = (act.verb(), || self.show(reach));
         let (clause, by_name) = match reach.path() {
-            None if protected.is_mentioned_in(self.line) => {
+            None if self.mentions_protected() => {
                 (format!("{verb} {}, which may be protected", shown()), true)
             }
             None => return,
@@ -42,6 +46,9 @@ impl<'a> Survey<'a> {
                     return;
                 }
                 (format!("{verb} {}, which is protected", shown()), true)
+            }
+            Some(path) if !act.needs_existing() && protected.may_be_meant_by(path) => {
+                (format!("{verb} {}, which may be protected", shown()), false)
             }
             Some(path) => {
                 let Some(held) =
@@ -60,8 +67,7 @@ impl<'a> Survey<'a> {
                         && path != self.zones.home
                         && act.needs_existing());
                 let held = self.zones.show(&path.join(held));
-                let by_name =
-                    is_aimed || protected.is_named_folder(path) || protected.is_mentioned_in(self.line);
+                let by_name = is_aimed || protected.is_named_folder(path) || self.mentions_protected();
                 (format!("{verb} {}, and with that the protected {held}", shown()), by_name)
             }
         };

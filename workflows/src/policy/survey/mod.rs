@@ -35,6 +35,8 @@ pub struct Survey<'a> {
     pub line: &'a str,
     /// Where the line moves folders of work to.
     moved_work: Vec<PathBuf>,
+    mentions_protected: OnceCell<bool>,
+    mentions_daemon: OnceCell<bool>,
     protected: OnceCell<Protected>,
     protected_in_scratch: OnceCell<Protected>,
 }
@@ -56,6 +58,8 @@ impl<'a> Survey<'a> {
             situation,
             line: "",
             moved_work: Vec::new(),
+            mentions_protected: OnceCell::new(),
+            mentions_daemon: OnceCell::new(),
             protected: OnceCell::new(),
             protected_in_scratch: OnceCell::new(),
         };
@@ -186,9 +190,7 @@ impl<'a> Survey<'a> {
             }
             EffectKind::GitState(target) => return self.change_git(target, viewer, cause),
             EffectKind::Remote { publishes } => Row::ChangesRemote { publishes: *publishes },
-            EffectKind::Signal(whom)
-                if own::is_signalled(whom.as_deref(), self.line, self.situation.places) =>
-            {
+            EffectKind::Signal(whom) if self.signals_phasewall(whom.as_deref()) => {
                 Row::ChangesGuard("signals phasewall's own processes".to_owned())
             }
             EffectKind::Signal(_) => Row::Signals,

@@ -1,22 +1,29 @@
 //! Signals and prompts that are aimed at phasewall itself.
 
+use super::Survey;
 use crate::policy::paths::pattern;
-use crate::policy::situation::Places;
 
 const PROCESS_NAMES: [&str; 2] = ["phasewalld", "phasewall-hook"];
 const PERSONS_COMMANDS: [&str; 9] =
     ["stop", "pause", "resume", "force", "approve", "reject", "trust", "uninstall", "daemon"];
 
-/// Agents end their own servers by ids that a command looks up, so an unknown id is suspect only in
-/// a line that speaks of phasewall. A daemon that is killed all the same starts again, with its runs.
-pub fn is_signalled(whom: Option<&[String]>, line: &str, places: &Places) -> bool {
-    let Some(whom) = whom else {
-        return line.to_lowercase().contains("phasewal") || line.contains(&format!(" {}", places.daemon_pid));
-    };
-    whom.iter().any(|one| match one.parse::<i64>() {
-        Ok(id) => id == -1 || id.unsigned_abs() == u64::from(places.daemon_pid),
-        Err(_) => one.to_lowercase().split('|').any(selects_own_process),
-    })
+impl Survey<'_> {
+    /// Agents end their own servers by ids that a command looks up, so an unknown id is suspect only in
+    /// a line that speaks of phasewall. A daemon that is killed all the same starts again, with its runs.
+    pub(super) fn signals_phasewall(&self, whom: Option<&[String]>) -> bool {
+        let daemon = self.situation.places.daemon_pid;
+        let Some(whom) = whom else {
+            return *self.mentions_daemon.get_or_init(|| {
+                let mut numbers = self.line.split(|character: char| !character.is_ascii_digit());
+                self.line.to_lowercase().contains("phasewal")
+                    || numbers.any(|number| daemon != 0 && number.parse() == Ok(daemon))
+            });
+        };
+        whom.iter().any(|one| match one.parse::<i64>() {
+            Ok(id) => id == -1 || (daemon != 0 && id.unsigned_abs() == u64::from(daemon)),
+            Err(_) => one.to_lowercase().split('|').any(selects_own_process),
+        })
+    }
 }
 
 /// Reads one alternative of a regular expression generously, as a bash pattern.

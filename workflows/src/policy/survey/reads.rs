@@ -1,5 +1,6 @@
 //! The deeds of whatever reads files, or takes code from them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use phasewall_parsers::{Command, EffectKind, Target, Word};
@@ -119,14 +120,14 @@ impl<'a> Survey<'a> {
         for folder in &step.command.folders {
             self.load(folder, step.viewer, cause);
         }
-        let mut before = "";
+        let (explained, mut before) = (explained_paths(step.command), "");
         for word in step.command.words.iter().filter_map(Word::text) {
             let (flag, path) = word.split_once('=').unwrap_or((before, word));
             before = word;
             let is_output = flag.starts_with('-') && OUTPUT_FLAG_PARTS.iter().any(|part| flag.contains(part));
             let is_given = path.starts_with('/')
                 && !is_output
-                && !is_explained(step.command, path)
+                && !explained.contains(Path::new(path))
                 && self.files.may_exist(Path::new(path), step.viewer);
             if is_given {
                 self.load(&Target::Path(path.to_owned()), step.viewer, cause);
@@ -142,14 +143,16 @@ fn written_path(target: &Target) -> Option<&Path> {
     }
 }
 
-/// Whether the analysis knows what the command does with this path.
-fn is_explained(command: &Command, path: &str) -> bool {
+/// The paths of which the analysis knows what the command does with them.
+fn explained_paths(command: &Command) -> BTreeSet<&Path> {
     use EffectKind::{Create, Edit, Inspect, Load, Read};
-    command.effects.iter().any(|effect| match &effect.kind {
-        Read(target) | Inspect(target) | Load(target) | Create(target) | Edit(target) => match target {
-            Target::Path(known) | Target::Below { folder: known, .. } => Path::new(known) == Path::new(path),
-            Target::Glob(_) | Target::Unknown => false,
-        },
-        _ => false,
-    })
+    let targets = command.effects.iter().filter_map(|effect| match &effect.kind {
+        Read(target) | Inspect(target) | Load(target) | Create(target) | Edit(target) => Some(target),
+        _ => None,
+    });
+    let paths = targets.filter_map(|target| match target {
+        Target::Path(path) | Target::Below { folder: path, .. } => Some(Path::new(path)),
+        Target::Glob(_) | Target::Unknown => None,
+    });
+    paths.collect()
 }

@@ -10,6 +10,7 @@ use crate::policy::paths::zones::Zones;
 
 /// Each round follows the links that the round before found.
 const MAX_ROUNDS: usize = 6;
+const MAX_LEADING_WORDS: usize = 32;
 
 /// One effect of a line, with its place in it.
 #[derive(Clone, Copy)]
@@ -33,18 +34,30 @@ pub fn steps(analysis: &Analysis) -> impl Iterator<Item = Step<'_>> {
 }
 
 impl Step<'_> {
+    /// A flag that stands further back is missed, which only makes the verdict stricter.
+    fn leading_words(&self) -> impl Iterator<Item = &str> {
+        self.command
+            .words
+            .iter()
+            .take(MAX_LEADING_WORDS)
+            .filter_map(Word::text)
+            .take_while(|word| *word != "--")
+    }
+
     pub fn makes_folder(&self) -> bool {
         let program = self.command.words.first().and_then(Word::text);
-        let is_folder_flag = |word: &Word| matches!(word.text(), Some("-d" | "--directory"));
+
         match program {
             Some("mkdir") => self.effect.normal_job,
-            Some("install" | "mktemp") => self.command.words.iter().any(is_folder_flag),
+            Some("install" | "mktemp") => {
+                self.leading_words().any(|word| matches!(word, "-d" | "--directory"))
+            }
             _ => false,
         }
     }
 
     pub fn links_symbolically(&self) -> bool {
-        self.command.words.iter().filter_map(Word::text).any(|word| match word.strip_prefix("--") {
+        self.leading_words().any(|word| match word.strip_prefix("--") {
             Some(long) => long.starts_with("sy"),
             None => {
                 word.starts_with('-')

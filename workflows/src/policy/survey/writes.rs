@@ -43,6 +43,13 @@ impl<'a> Survey<'a> {
                 );
             }
         }
+        if let (Target::Glob(glob), false) = (target, act.needs_existing()) {
+            // `touch $f.bak` makes files that match nothing yet, for which the pattern itself stands.
+            let new = self.files.reach(&Target::Path(pattern::unquoted(glob)), last, viewer);
+            if new != reaches {
+                reaches.extend(new);
+            }
+        }
         for reach in reaches {
             if act == Act::Remove && self.is_lost(&reach, target, recursive, viewer) {
                 let clause = match &reach {
@@ -220,7 +227,7 @@ impl<'a> Survey<'a> {
             (_, _)
                 if act == Act::Remove
                     && disposable::has_output_name(path)
-                    && !self.files.facts.holds_tracked_files(path) =>
+                    && !self.files.holds_tracked_files(path) =>
             {
                 whole()
             }
@@ -238,9 +245,11 @@ impl<'a> Survey<'a> {
         self.footprint.opaque |=
             *reach == Reach::Anywhere || touched.iter().any(|(_, extent)| *extent == Extent::Tree);
         if !matches!(act, Act::Metadata | Act::HardLink) {
-            let files = touched
-                .iter()
-                .filter(|(path, extent)| *extent == Extent::File && self.zones.of(path) == Zone::Project);
+            let files = touched.iter().filter(|(path, extent)| {
+                *extent == Extent::File
+                    && self.zones.of(path) == Zone::Project
+                    && !path.to_string_lossy().contains('*')
+            });
             self.footprint.changed.extend(files.map(|(path, _)| path.clone()));
         }
         // What is moved here is older than the run.
