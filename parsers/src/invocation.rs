@@ -26,7 +26,10 @@ pub enum Value {
 /// The worst that the unknown parts of a word can hold, from safest to least safe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
+    /// One number at most.
     Digits,
+    /// Numbers, one a line, as `seq` prints them.
+    Numbers,
     /// Never begins with `-`, even once split: a hash, a branch name, an absolute path.
     NoFlag,
     Anything,

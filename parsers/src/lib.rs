@@ -14,5 +14,7 @@ mod surroundings;
 
 pub use effects::{Analysis, Command, Effect, EffectKind, Span, Target, Within, Word};
 pub use quoting::{quote, split_words};
-pub use shell::{Earlier, Progress, RESERVED_PREFIX, analyze, analyze_after, command_names, progress};
+pub use shell::{
+    Earlier, Progress, RESERVED_PREFIX, analyze, analyze_after, command_names, differs_in_sh, progress,
+};
 pub use surroundings::Surroundings;

@@ -6,7 +6,7 @@ use super::files::Files;
 use super::limits::{LENGTH, Limit, NESTING, STEP, WORK};
 use super::state::State;
 use super::syntax::ast::{Function, Node};
-use super::syntax::{Fault, Reader};
+use super::syntax::{BASHISM, Dialect, Fault, Reader};
 use crate::invocation::{Gap, Stream};
 use crate::{Analysis, Command, Effect, EffectKind, Span, Surroundings, Within};
 
@@ -218,6 +218,13 @@ impl<'a> Analyzer<'a> {
 
     pub fn unproven(&mut self, span: Span, why: &str) {
         self.blame(EffectKind::Unproven(why.to_owned()), span, self.source(span));
+    }
+
+    /// Notes what dash would do differently.
+    pub fn bashism(&mut self, span: Span) {
+        if self.reader.dialect == Dialect::Posix {
+            self.unproven(span, BASHISM);
+        }
     }
 
     /// The start of the text at `span`, short enough for a message.

@@ -35,7 +35,7 @@ impl Analyzer<'_> {
                 piece.rsplit(|next: char| !next.is_alphanumeric() && next != '_').next().unwrap_or_default(),
             )
         };
-        let is_known = gap == Gap::Digits && !pieces.iter().rev().skip(1).any(extends_name);
+        let is_known = gap <= Gap::Numbers && !pieces.iter().rev().skip(1).any(extends_name);
         if !(is_known && self.holds_only_numbers(&pieces.join("0"), span)) {
             self.unproven(span, "does arithmetic on text that may not be a number, and so may run as code");
             self.expand_again(value, span);
@@ -136,6 +136,6 @@ pub fn is_file_test(operator: &str) -> bool {
 fn is_number(value: &Value) -> bool {
     match value {
         Value::Text(text) => text.bytes().all(|byte| byte.is_ascii_digit() || b" \t\n+-.".contains(&byte)),
-        other => other.gap() == Gap::Digits,
+        other => other.gap() <= Gap::Numbers,
     }
 }

@@ -39,8 +39,11 @@ pub fn expand(parts: &[Part]) -> (Braces, usize) {
         }
     }
     let mut work = 0;
-    let words = words(&atoms, 0, &mut work)
-        .and_then(|words| words.iter().map(|word| rebuild(word, &mut work)).collect());
+    let words = words(&atoms, 0, &mut work);
+    if matches!(words.as_deref(), Some([only]) if only.len() == atoms.len()) {
+        return (Braces::Absent, work);
+    }
+    let words = words.and_then(|words| words.iter().map(|word| rebuild(word, &mut work)).collect());
     (words.map_or(Braces::Unlisted, Braces::Words), work)
 }
 

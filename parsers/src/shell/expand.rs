@@ -119,7 +119,10 @@ impl Analyzer<'_> {
         self.spend(work);
         match braces {
             Braces::Absent => vec![Cow::Borrowed(&word.parts)],
-            Braces::Words(words) => words.into_iter().map(Cow::Owned).collect(),
+            Braces::Words(words) => {
+                self.bashism(word.span);
+                words.into_iter().map(Cow::Owned).collect()
+            }
             Braces::Unlisted if work > braces::MOST_WORK => {
                 self.exceed(&WORK);
                 Vec::new()

@@ -17,7 +17,12 @@ impl Analyzer<'_> {
         for chunk in reading {
             let part = match chunk {
                 Chunk::Bare(text) if text.is_empty() => continue,
-                Chunk::Bare(text) => (Value::Text(text), true),
+                Chunk::Bare(text) => {
+                    if text.contains("[^") {
+                        self.bashism(span);
+                    }
+                    (Value::Text(text), true)
+                }
                 Chunk::Quoted(value) => (value, false),
                 Chunk::Break => {
                     fields.push(Vec::new());
@@ -73,6 +78,7 @@ impl Analyzer<'_> {
             Value::Glob(_) | Value::Paths { .. } => {
                 self.split_names(&value).map_or(value, |gap| Value::opaque(gap, true))
             }
+            Value::Unknown { pieces, gap: Gap::Digits, .. } if pieces.iter().all(is_plain) => value,
             Value::Unknown { pieces, gap, .. } if *gap <= Gap::NoFlag && pieces.iter().all(is_plain) => {
                 value.with_many(true)
             }

@@ -51,7 +51,7 @@ impl Analyzer<'_> {
             self.assign_value("REPLY", Value::anything(), span);
         }
         let round = |analyzer: &mut Self, values: &[Value]| {
-            let values = values.iter().map(|value| value.clone().with_many(false)).collect();
+            let values = values.iter().map(Value::one_of).collect();
             analyzer.record(span, |analyzer| analyzer.assign_values(name, values, span));
             analyzer.optional(body)
         };

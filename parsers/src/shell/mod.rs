@@ -32,6 +32,15 @@ pub fn analyze(line: &str, surroundings: &dyn Surroundings) -> Analysis {
     analyze_with(line, surroundings, |analyzer| analyzer.whole_line())
 }
 
+/// Whether `sh`, which may be dash, could do anything else with `line` than `analysis` says.
+pub fn differs_in_sh(line: &str, analysis: &Analysis, surroundings: &dyn Surroundings) -> bool {
+    let in_sh = analyze_with(line, surroundings, |analyzer| {
+        analyzer.reader.dialect = syntax::Dialect::Posix;
+        analyzer.whole_line();
+    });
+    in_sh != *analysis
+}
+
 fn analyze_with(line: &str, surroundings: &dyn Surroundings, walk: impl Fn(&mut Analyzer)) -> Analysis {
     let mut analyzer = Analyzer::new(line, surroundings);
     walk(&mut analyzer);

@@ -112,7 +112,7 @@ impl Analyzer<'_> {
                     selections.push(values.get(index).map(|value| vec![value.clone()]));
                 }
                 _ => {
-                    selections.extend(values.iter().map(|value| Some(vec![value.clone().with_many(false)])));
+                    selections.extend(values.iter().map(|value| Some(vec![value.one_of()])));
                     selections.push(None);
                     // In zsh a bare `$array` is all of its elements.
                     if position.is_none() && index.is_some() && values.len() > 1 {

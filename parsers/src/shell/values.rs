@@ -36,6 +36,15 @@ impl Value {
         self
     }
 
+    /// One word of the many that this may stand for.
+    pub fn one_of(&self) -> Self {
+        if self.is_many() && self.gap() <= Gap::Numbers {
+            Self::Integer
+        } else {
+            self.clone().with_many(false)
+        }
+    }
+
     /// The worst that the whole string can be.
     pub fn gap(&self) -> Gap {
         match self {
@@ -131,7 +140,7 @@ impl Value {
 
 fn gap_of(text: &str) -> Gap {
     if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'\n') {
-        Gap::Digits
+        if text.contains('\n') { Gap::Numbers } else { Gap::Digits }
     } else if text.split_ascii_whitespace().any(|word| word.starts_with(['-', '*', '?', '['])) {
         Gap::Anything
     } else {
@@ -210,15 +219,16 @@ impl Stream {
             (Self::Text(empty), other) | (other, Self::Text(empty)) if empty.is_empty() => other,
             (Self::Text(first), Self::Text(second)) => Self::Text(first + &second),
             (Self::Paths(first), Self::Paths(second)) if first == second => Self::Paths(first),
-            (first, second) => Self::Unknown(first.gap().max(second.gap())),
+            (first, second) => Self::Unknown(first.gap().max(second.gap()).max(Gap::Numbers)),
         }
     }
 
     /// The output of something that runs any number of times, or not at all.
     pub fn repeated(self) -> Self {
         match self {
-            Self::Text(text) if !text.is_empty() => Self::Unknown(gap_of(&text)),
+            Self::Text(text) if !text.is_empty() => Self::Unknown(gap_of(&text).max(Gap::Numbers)),
             Self::File(_) | Self::Inherited => Self::Unknown(Gap::Anything),
+            Self::Unknown(gap) => Self::Unknown(gap.max(Gap::Numbers)),
             other => other,
         }
     }

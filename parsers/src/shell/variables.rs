@@ -32,7 +32,10 @@ impl Analyzer<'_> {
             return vec![Content::Array(vec![Value::opaque(Gap::Digits, true)])];
         }
         if is_among(NUMBERS, name) {
-            return vec![Content::Scalar(Value::Integer)];
+            // In dash, or once unset, they are plain variables.
+            let assigned =
+                self.variable(name).contents.into_iter().filter(|content| !content.values().is_empty());
+            return assigned.chain([Content::Scalar(Value::Integer)]).collect();
         }
         if self.has_aliased_variables || is_among(VOLATILE, name) || name.starts_with("BASH_") {
             return vec![Content::Scalar(Value::anything())];

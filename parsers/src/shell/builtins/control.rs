@@ -5,6 +5,7 @@ use crate::invocation::{Arg, Gap, Stream, Value};
 use crate::shell::analyzer::{Analyzer, Outcome};
 use crate::shell::command::Lookup;
 use crate::shell::state::{Content, Variable};
+use crate::shell::values::widest;
 use crate::{Effect, EffectKind, Span};
 
 /// Stands in a script for text that is known only when the line runs.
@@ -161,7 +162,7 @@ impl Analyzer<'_> {
             match count.filter(is_exact) {
                 Some(count) => Content::Array(values.iter().skip(count).cloned().collect()),
                 None if values.is_empty() => content,
-                None => Content::Array(vec![crate::shell::values::widest(values, true)]),
+                None => Content::Array(vec![widest(values, true)]),
             }
         };
         let contents = self.contents("@").into_iter().map(shifted).collect();

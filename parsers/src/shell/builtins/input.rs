@@ -6,6 +6,7 @@ use crate::shell::analyzer::{Analyzer, Outcome};
 use crate::shell::fields::BLANKS;
 use crate::shell::limits::ALTERNATIVES;
 use crate::shell::state::Content;
+use crate::shell::values::widest;
 
 impl Analyzer<'_> {
     pub(super) fn read_line(&mut self, call: &Call) -> Outcome {
@@ -16,7 +17,7 @@ impl Analyzer<'_> {
         let keeps_words = separators.is_some_and(|all| all.chars().all(|next| BLANKS.contains(next)));
         let takes_line = call.operands.len() <= 1 && !call.has("a");
         let values = self.lines(call, keeps_words, takes_line);
-        let words = vec![Content::Array(values.iter().map(|value| value.clone().with_many(true)).collect())];
+        let words = vec![Content::Array(vec![widest(&values, true)])];
         if let Some(name) = call.value('a').and_then(|name| self.variable_name(name, call.span)) {
             self.assign_contents(name, words, call.span);
         }
@@ -30,7 +31,7 @@ impl Analyzer<'_> {
         // At the end of the input they are empty, and after an error as they were.
         names.iter().for_each(|name| self.assign_value(name, Value::text(""), call.span));
         self.join(&succeeded);
-        if !call.has_only("ra") || !self.state.descriptors.contains_key(&0) {
+        if !call.has_only("r") || !self.state.descriptors.contains_key(&0) {
             self.join(&before);
         }
         let mut failed = self.switch_to(succeeded);
@@ -53,7 +54,7 @@ impl Analyzer<'_> {
         let is_plain =
             |text: &str| text.lines().count() <= ALTERNATIVES / 2 && !text.contains(['\\', ' ', '\t', '\r']);
         match &*open.content {
-            content if (self.has_partial_reads || !keeps_words) && content.gap() > Gap::Digits => {
+            content if (self.has_partial_reads || !keeps_words) && content.gap() > Gap::Numbers => {
                 vec![Value::opaque(content.gap().max(Gap::Anything), false)]
             }
             Stream::Text(text)
@@ -69,6 +70,7 @@ impl Analyzer<'_> {
             Stream::Paths(_) => vec![Value::anything()],
             // Without `-r` a backslash vanishes, and can uncover a dash.
             Stream::Text(text) if text.contains('\\') => vec![Value::anything()],
+            content if content.gap() <= Gap::Numbers && !call.has("dN") => vec![Value::Integer],
             content => vec![Value::opaque(content.gap(), false)],
         }
     }
@@ -83,7 +85,7 @@ impl Analyzer<'_> {
         let lines = self.lines(call, call.has("t"), true);
         let lines = match lines.as_slice() {
             [only @ Value::Paths { .. }] => only.clone().with_many(true),
-            several => crate::shell::values::widest(several, true),
+            several => widest(several, true),
         };
         let name =
             call.operands.first().map_or(Some("MAPFILE"), |name| self.variable_name(&name.value, name.span));

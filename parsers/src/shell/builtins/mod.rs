@@ -13,6 +13,10 @@ use super::syntax::ast::Assignment;
 use crate::Span;
 use crate::invocation::{Arg, Gap, Stream, Value};
 
+/// Builtins that change the shell, and that dash lacks.
+const ONLY_IN_BASH: [&str; 9] =
+    ["builtin", "declare", "let", "mapfile", "popd", "pushd", "readarray", "source", "typeset"];
+
 /// A builtin's words, sorted.
 struct Call<'a> {
     name: &'a str,
@@ -108,6 +112,9 @@ impl Analyzer<'_> {
         let call = |with_value| Call::parse(name, args, with_value);
         let rest = args.get(1..)?;
         self.check_session_builtin(name, args);
+        if lookup != Lookup::Programs && ONLY_IN_BASH.contains(&name) {
+            self.bashism(span_of(args));
+        }
         Some(match name {
             "echo" => self.echo(rest).into(),
             "printf" => self.printf(&call("v")).into(),
@@ -146,7 +153,7 @@ impl Analyzer<'_> {
                 &call(""),
                 "lnprs",
                 usize::MAX,
-                Stream::Unknown(if call("").has("p") { Gap::Digits } else { Gap::Anything }),
+                Stream::Unknown(if call("").has("p") { Gap::Numbers } else { Gap::Anything }),
             ),
             "disown" | "unalias" | "help" => {
                 self.query(&call(""), "adhmrs", usize::MAX, Stream::Unknown(Gap::Anything))

@@ -127,7 +127,7 @@ impl Analyzer<'_> {
         for Arg { value, span } in args {
             let may_be_v =
                 |value: &Value| value.as_text().map_or_else(|| value.may_be_flag(), |text| text == "-v");
-            let may_be_code = value.as_text().map_or(value.gap() > Gap::Digits, |text| text.contains('['));
+            let may_be_code = value.as_text().map_or(value.gap() > Gap::Numbers, |text| text.contains('['));
             if (may_be_code && previous.is_some_and(may_be_v)) || (value.is_many() && may_be_v(value)) {
                 self.unproven(*span, "could be `-v` with a name that runs as code; put it in double quotes");
                 self.expand_again(value, *span);

@@ -30,10 +30,6 @@ impl Lexer<'_> {
                 if let ([name], Some(names)) = (simple.words.as_slice(), &mut self.reader.names) {
                     names.push(name.span);
                 }
-                // dash reads `a &>f b` as `a &`, then `>f b`.
-                if simple.redirects.last().is_some_and(|redirect| redirect.operator.starts_with('&')) {
-                    self.bashism(here);
-                }
             }
             simple.span = self.span(start);
         }
@@ -50,10 +46,11 @@ impl Lexer<'_> {
         };
         if matches!(descriptor, Descriptor::Number(10..)) {
             self.doubt(start, "uses a descriptor above 9, which zsh and `sh` read as an argument");
-        } else if matches!(descriptor, Descriptor::Named(_)) {
-            self.bashism(start);
         } else if self.sees("!") {
             self.doubt(start, "uses `>!`, with which zsh writes the file named next");
+        }
+        if operator.starts_with('&') || matches!(descriptor, Descriptor::Named(_)) {
+            self.bashism(start);
         }
         self.spend(STEP)?;
         self.skip_blanks();

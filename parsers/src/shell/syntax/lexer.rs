@@ -1,7 +1,7 @@
 //! A position in the text, and the steps that every part of the lexer takes.
 
 use super::heredoc::Pending;
-use super::{Dialect, Fault, Reader, is_name_byte};
+use super::{BASHISM, Dialect, Fault, Reader, is_name_byte};
 use crate::Span;
 use crate::shell::limits::{NESTING, WORK};
 
@@ -70,7 +70,7 @@ impl<'a> Lexer<'a> {
     /// Notes syntax that dash accepts with another meaning.
     pub fn bashism(&mut self, start: usize) {
         if self.reader.dialect == Dialect::Posix {
-            self.doubt(start, "uses bash syntax that `sh` may read differently");
+            self.doubt(start, BASHISM);
         }
     }
 

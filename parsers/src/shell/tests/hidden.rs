@@ -126,7 +126,13 @@ const DASH_WRITES: &str = r##"
     ls &>/dev/null §
     [[ a > out.txt ]]
     ((touch x))
-    echo $'\'; §; echo \'
+    cd /scratch &>/dev/null; §
+    pushd /scratch; §
+    d=.; declare d=/scratch; touch $d/out.txt
+    d=.; d+=/../../scratch; touch $d/out.txt
+    d=.; printf -v d /scratch; touch $d/out.txt
+    mkdir -p {/scratch/a,/scratch/b}
+    echo $'\'; §; #'
 "##;
 
 const ZSH_WRITES: &str = r##"
@@ -170,6 +176,14 @@ fn what_other_shells_read_differently_is_not_proven() {
 }
 
 #[test]
+fn lines_that_differ_in_sh_are_told_from_those_that_do_not() {
+    let project = super::Project::new();
+    let differs = |line: &str| crate::differs_in_sh(&project.spell(line), &project.analyze(line), &project);
+    super::rows(DASH_WRITES).for_each(|line| assert!(differs(line), "{line}"));
+    assert!(!differs("cd src && grep -n '[[ a' *.rs | head -3; for x in a b; do echo \"$x\" {}; done"));
+}
+
+#[test]
 #[ignore = "needs zsh and dash"]
 fn other_shells_do_write_in_those_lines() {
     confirm_writes("zsh", ZSH_WRITES);
@@ -209,6 +223,7 @@ fn look_alikes_only_read() {
         until ls; do :; done; for x⏎do :; done; select x in a; do break; done
         n=$(wc -l <notes.txt); echo $((n + 1)); [[ $n -gt 1 ]]; sed -n "${n}p" notes.txt
         n=$((1 + 2))⏎m=${n:0:1}⏎echo $((n * m))
+        for i in $(seq 3) {1..99}; do sed -n "${i}p;$((i + 1))p" notes.txt >/scratch/$i; done
         i=0; while ((i < 3)); do i=$((i + 1)); ((i++)); done
         for ((i = 0, j = 9; i < j; i++)); do echo "$i"; done
         declare -A m=([a b]=1); k=$(ls); m[$k]=2; for k in "${!m[@]}"; do echo "${m[$k]}"; done

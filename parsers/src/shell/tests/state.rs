@@ -74,6 +74,8 @@ const ESCAPES: &str = r##"
     a=(src/* *.txt); echo a | tee "/scratch/${a[@]}"
     d=/scratch; for i in $(seq 2); do touch $d/out.txt; d=.; done
     touch /scratch/a$(seq 2)
+    x=/scratch/a$(seq 2); touch $x
+    unset RANDOM; RANDOM=..; touch /scratch/$RANDOM/home/out.txt
     echo $((1 / 0)); d=/scratch⏎touch ${d:-.}/out.txt
     d=$(false && echo /scratch/); touch ${d}out.txt
     d=$(exit; echo /scratch/); touch ${d}out.txt
