@@ -31,6 +31,17 @@ pub struct Analyzer<'a> {
     pub trap_state: Option<State>,
     /// How many times the loops around this point have been written out.
     pub unrolled: usize,
+    pub modes: Modes,
+    /// The shell reads further lines after this one.
+    pub lives_on: bool,
+    work: usize,
+    depth: usize,
+    exceeded: Option<&'static str>,
+}
+
+/// What the line may have switched on. None is ever taken to be off again.
+#[derive(Default)]
+pub struct Modes {
     /// A name refers to another, or changes what is assigned to it, so no value can be trusted.
     pub has_aliased_variables: bool,
     pub has_associative_arrays: bool,
@@ -40,11 +51,9 @@ pub struct Analyzer<'a> {
 
     /// `cd` follows symlinks before `..`.
     pub has_physical_folders: bool,
-    /// The shell reads further lines after this one.
-    pub lives_on: bool,
-    work: usize,
-    depth: usize,
-    exceeded: Option<&'static str>,
+    /// Globs match hidden files, or any case.
+    pub has_wide_globs: bool,
+    pub drops_unmatched_globs: bool,
 }
 
 /// What belongs to the innermost function or subshell.
@@ -106,12 +115,8 @@ impl<'a> Analyzer<'a> {
             traps: Vec::new(),
             trap_state: None,
             unrolled: 1,
-            has_aliased_variables: false,
-            has_associative_arrays: false,
-            exports_all: false,
-            has_partial_reads: false,
+            modes: Modes::default(),
 
-            has_physical_folders: false,
             lives_on: false,
             work: 0,
             depth: 0,
@@ -201,8 +206,13 @@ impl<'a> Analyzer<'a> {
         result
     }
 
+    pub fn program_name(&self) -> Option<&str> {
+        self.commands.get(self.current)?.words.first()?.text()
+    }
+
     pub fn add_effect(&mut self, effect: Effect) {
-        self.note_effect(&effect.kind);
+        let makes_folders = self.program_name() == Some("mkdir") && effect.normal_job;
+        self.files.note(&effect.kind, makes_folders, self.surroundings.cwd());
         if self.spend(effect.by.len())
             && let Some(command) = self.commands.get_mut(self.current)
             && !command.effects.iter().rev().take(8).any(|earlier| *earlier == effect)

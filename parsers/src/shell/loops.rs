@@ -95,7 +95,7 @@ impl Analyzer<'_> {
         for count in 0..MOST_ROUNDS {
             self.commands.truncate(kept);
             let before: State = self.state.clone();
-            let disturbances = self.files.disturbances();
+            let changes = self.files.changes();
             let output = round(self);
             self.rejoin_jumps();
             let after = self.switch_to(before.clone());
@@ -103,7 +103,7 @@ impl Analyzer<'_> {
                 self.join(&after);
             }
             // What one round removes or writes, the next may stumble on.
-            let is_settled = self.state == before && (count > 0 || disturbances == self.files.disturbances());
+            let is_settled = self.state == before && (count > 0 || changes == self.files.changes());
             if is_settled || !self.spend(0) {
                 return output;
             }

@@ -10,9 +10,13 @@ mod expand;
 mod fields;
 mod files;
 mod flow;
+mod functions;
+mod globs;
 mod limits;
 mod loops;
+mod nested;
 mod parameters;
+mod paths;
 mod patterns;
 mod redirects;
 mod session;
@@ -46,7 +50,7 @@ fn analyze_with(line: &str, surroundings: &dyn Surroundings, walk: impl Fn(&mut 
     walk(&mut analyzer);
     if analyzer.files.trusted_too_much() {
         analyzer = Analyzer::new(line, surroundings);
-        analyzer.files.distrust_names();
+        analyzer.files.distrusts_listings = true;
         walk(&mut analyzer);
     }
     analyzer.finish()

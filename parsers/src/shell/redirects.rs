@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::analyzer::{Analyzer, Outcome};
+use super::paths::descriptor_named;
 use super::state::{Open, State, either};
 use super::syntax::ast::{Descriptor, Operand, Redirect, Word};
 use crate::invocation::{Gap, Stream, Value};
@@ -203,7 +204,7 @@ impl Analyzer<'_> {
             self.blame(EffectKind::Remote { publishes: false }, span, operator);
             return Open::pipe(Stream::Unknown(Gap::Unseen));
         }
-        let reopened = value.as_text().and_then(Self::descriptor_named);
+        let reopened = value.as_text().and_then(descriptor_named);
         let reopened = reopened.map(|source| self.copy_descriptor(Some(source), numbers, applied));
         let mut files = Vec::new();
         if operator.starts_with('<') {

@@ -18,7 +18,7 @@ pub struct State {
     pub folders: Rc<Vec<Target>>,
     /// What `popd` returns to, as far as it is known.
     pub folder_stack: Rc<Vec<Rc<Vec<Target>>>>,
-    /// Folders that are sure to have been made, each with the number of disturbances before it.
+    /// Folders that are sure to have been made, each with the number of changes to files before it.
     pub made: Rc<Vec<(String, usize)>>,
     /// The positional parameters are the array `@`.
     pub variables: Rc<BTreeMap<String, Rc<Variable>>>,

@@ -37,7 +37,7 @@ impl Analyzer<'_> {
                 self.variable(name).contents.into_iter().filter(|content| !content.values().is_empty());
             return assigned.chain([Content::Scalar(Value::Integer)]).collect();
         }
-        if self.has_aliased_variables || is_among(VOLATILE, name) || name.starts_with("BASH_") {
+        if self.modes.has_aliased_variables || is_among(VOLATILE, name) || name.starts_with("BASH_") {
             return vec![Content::Scalar(Value::anything())];
         }
         let variable = self.variable(name);
@@ -89,7 +89,7 @@ impl Analyzer<'_> {
         let variable = self.variable(name);
         !variable.is_associative
             && !variable.contents.contains(&Content::Inherited)
-            && !self.has_associative_arrays
+            && !self.modes.has_associative_arrays
     }
 
     pub fn store(&mut self, name: &str, variable: Variable) {
@@ -156,7 +156,7 @@ impl Analyzer<'_> {
         } else if !contents.is_empty() {
             variable.contents.clear();
         }
-        variable.may_be_exported |= self.exports_all;
+        variable.may_be_exported |= self.modes.exports_all;
         self.spend(contents.len() * variable.size());
         variable.add(contents);
         self.store(name, variable);

@@ -24,7 +24,7 @@ impl Analyzer<'_> {
 
     /// Bash refuses to convert an indexed array, which then still evaluates its subscripts.
     fn make_associative(&mut self, name: &str) {
-        self.has_associative_arrays = true;
+        self.modes.has_associative_arrays = true;
         if !self.state.variables.contains_key(name) && !is_the_shells(name) {
             self.store(name, Variable { is_associative: true, ..Variable::holding(vec![Content::Unset]) });
         }
@@ -41,7 +41,7 @@ impl Analyzer<'_> {
             return Outcome::unknown();
         }
         if !call.has_only(if call.name == "export" { "n" } else { "Aagirx" }) {
-            self.has_aliased_variables = true;
+            self.modes.has_aliased_variables = true;
             self.not_followed(call);
         }
         for arg in call.operands {
@@ -74,7 +74,7 @@ impl Analyzer<'_> {
             }
             _ => match self.variable_name(&arg.value, arg.span) {
                 Some(name) => self.declare_name(call, name, &[], |_| {}),
-                None => self.has_aliased_variables |= arg.value.as_text().is_some(),
+                None => self.modes.has_aliased_variables |= arg.value.as_text().is_some(),
             },
         }
     }

@@ -6,8 +6,9 @@ use super::Call;
 use crate::Target;
 use crate::invocation::{Arg, Gap, Stream, Value};
 use crate::shell::analyzer::{Analyzer, Outcome};
-use crate::shell::files::normalize;
+use crate::shell::files::Change;
 use crate::shell::limits::STEP;
+use crate::shell::paths::{is_within, normalize};
 use crate::shell::state::{Content, Variable, either_target};
 use crate::shell::variables::path_value;
 
@@ -26,7 +27,7 @@ impl Analyzer<'_> {
             },
             _ => vec![None],
         };
-        let is_physical = call.has("P") || self.has_physical_folders;
+        let is_physical = call.has("P") || self.modes.has_physical_folders;
         let mut folders = Vec::new();
         for place in &places {
             let found =
@@ -34,11 +35,12 @@ impl Analyzer<'_> {
             folders = either_target(&folders, &found);
         }
         self.spend(
-            (self.files.disturbances() + self.state.made.len() + self.state.folder_stack.len() + STEP)
+            (self.files.changes() + self.state.made.len() + self.state.folder_stack.len() + STEP)
                 * 16
                 * folders.len(),
         );
-        let is_sure = folders.iter().all(|folder| self.can_enter(folder));
+        let is_sure = folders.iter().all(|folder| self.can_enter(folder))
+            || matches!(places.as_slice(), [Some(place)] if self.is_new_temporary_folder(place));
         let failed = if is_sure { self.state.unreachable() } else { self.state.clone() };
         if is_push && places.contains(&None) {
             self.state.folder_stack = Rc::default();
@@ -94,11 +96,23 @@ impl Analyzer<'_> {
 
     fn can_enter(&self, folder: &Target) -> bool {
         let Target::Path(path) = folder else { return false };
-        let made = self.state.made.iter().rfind(|(made, _)| crate::shell::files::is_within(made, path));
-        match made {
-            Some((_, since)) => !self.files.is_disturbed(path, *since, true),
-            None => self.surroundings.can_enter(path) && !self.files.is_disturbed(path, 0, true),
-        }
+        let made =
+            self.state.made.iter().rfind(|(made, _)| is_within(made, path)).map(|(_, changes)| *changes);
+        (made.is_some() || self.surroundings.can_enter(path))
+            && !self.files.has_changed(path, made.unwrap_or(0), [Change::Removed, Change::Altered])
+    }
+
+    /// Whether `place` is what `mktemp -d` printed, and nothing has been removed or altered since.
+    fn is_new_temporary_folder(&self, place: &Value) -> bool {
+        let Value::Paths { target, .. } = place else { return false };
+        let mut alike = self.files.temporary.iter().filter(|(printed, _)| printed == target).peekable();
+        let is_intact = |base: String| {
+            self.surroundings.can_write_in(&base)
+                && !self.files.has_changed(&base, 0, [Change::Removed, Change::Altered])
+        };
+        alike.peek().is_some()
+            && alike.all(|(_, is_folder)| *is_folder)
+            && target.base().is_some_and(is_intact)
     }
 
     fn move_to(&mut self, folders: Rc<Vec<Target>>) {
@@ -138,18 +152,28 @@ impl Analyzer<'_> {
     }
 
     /// Whether this is a `mkdir` that cannot fail. If so, a later `cd` may count on its folders.
-    pub fn makes_folders(&mut self, args: &[Arg]) -> bool {
-        if args.first().and_then(|name| name.value.as_text()) != Some("mkdir") {
+    pub fn makes_folders(&mut self, args: &[Arg], output: &Stream) -> bool {
+        if let (Some("mktemp"), Stream::Paths(target)) = (self.program_name(), output) {
+            let call = Call::parse("mktemp", args, "");
+            let is_template =
+                |arg: &Arg| arg.value.as_text().is_some_and(|template| template.ends_with("XXXXXX"));
+            let is_folder = call.has("d")
+                && call.has_only("d")
+                && call.operands.len() <= 1
+                && call.operands.iter().all(is_template);
+            self.files.temporary.push((target.clone(), is_folder));
+        }
+        if self.program_name() != Some("mkdir") {
             return false;
         }
         let call = Call::parse("mkdir", args, "");
-        self.spend((self.files.disturbances() + self.state.made.len() + STEP) * 16 * args.len());
+        self.spend((self.files.changes() + self.state.made.len() + STEP) * 16 * args.len());
         let paths: Vec<Option<String>> =
             call.operands.iter().map(|arg| self.folder_to_make(&arg.value, call.has("p"))).collect();
         if !call.has_only("pv") || call.operands.iter().any(|arg| arg.value.may_be_flag()) {
             return false;
         }
-        let made = paths.iter().flatten().map(|path| (path.clone(), self.files.disturbances()));
+        let made = paths.iter().flatten().map(|path| (path.clone(), self.files.changes()));
         Rc::make_mut(&mut self.state.made).extend(made);
         call.has("p") && !paths.is_empty() && !paths.contains(&None)
     }
@@ -157,7 +181,9 @@ impl Analyzer<'_> {
     fn folder_to_make(&self, name: &Value, makes_parents: bool) -> Option<String> {
         let [Target::Path(path)] = <[Target; 1]>::try_from(self.files_named(name)).ok()? else { return None };
         let is_plain = |name: &str| name != ".." && name.len() <= 255;
-        if !path.split('/').all(is_plain) || self.files.is_disturbed(&normalize(&path), 0, false) {
+        if !path.split('/').all(is_plain)
+            || self.files.has_changed(&normalize(&path), 0, [Change::Written, Change::Altered])
+        {
             return None;
         }
         let path = normalize(&path);

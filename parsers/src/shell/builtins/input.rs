@@ -50,11 +50,11 @@ impl Analyzer<'_> {
         };
         open.is_started.set(true);
         let cuts_lines = call.has("nN") || call.value('d').is_some_and(|end| end.as_text() != Some(""));
-        self.has_partial_reads |= cuts_lines;
+        self.modes.has_partial_reads |= cuts_lines;
         let is_plain =
             |text: &str| text.lines().count() <= ALTERNATIVES / 2 && !text.contains(['\\', ' ', '\t', '\r']);
         match &*open.content {
-            content if (self.has_partial_reads || !keeps_words) && content.gap() > Gap::Numbers => {
+            content if (self.modes.has_partial_reads || !keeps_words) && content.gap() > Gap::Numbers => {
                 vec![Value::opaque(content.gap().max(Gap::Anything), false)]
             }
             Stream::Text(text)

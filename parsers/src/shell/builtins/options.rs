@@ -84,10 +84,10 @@ impl Analyzer<'_> {
     /// Allows for the option being either on or off from here on. False if it cannot.
     fn set_option(&mut self, name: &str) -> bool {
         match name {
-            "allexport" => self.exports_all = true,
-            "physical" => self.has_physical_folders = true,
-            "dotglob" | "nocaseglob" => self.files.has_wide_globs = true,
-            "nullglob" => self.files.drops_unmatched_globs = true,
+            "allexport" => self.modes.exports_all = true,
+            "physical" => self.modes.has_physical_folders = true,
+            "dotglob" | "nocaseglob" => self.modes.has_wide_globs = true,
+            "nullglob" => self.modes.drops_unmatched_globs = true,
             _ => return HARMLESS.contains(&name),
         }
         true

@@ -14,7 +14,6 @@ impl Lexer<'_> {
         let mut simple = Simple::default();
         loop {
             self.skip_blanks();
-            let here = self.at;
             let declares =
                 simple.words.first().and_then(Word::bare).is_some_and(|name| DECLARATIONS.contains(&name));
             if let Some(redirect) = self.redirect()? {

@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::files::{is_within, normalize};
+use super::paths::{is_within, normalize};
 use crate::{Analysis, EffectKind, Surroundings, Target, analyze};
 
 /// The worst that a line was found to do.

@@ -23,6 +23,8 @@ const ESCAPES: &str = r##"
     cd /scratch/missing || exit </scratch/missing; §
     touch /scratch/f; cd /scratch/f; §
     touch /scratch/f; mkdir -p /scratch/f/d; cd /scratch/f/d; §
+    cp notes.txt /scratch/f; mkdir -p /scratch/f/d; cd /scratch/f/d; §
+    f=$(mktemp /scratch/XXXXXX); cd $f; §
     mkdir /scratch/a/b; cd /scratch/a/b; §
     false && mkdir /scratch/d; cd /scratch/d; §
     mkdir /scratch/d; (rmdir /scratch/d); cd /scratch/d; §
@@ -128,6 +130,7 @@ fn writes_that_stay_in_scratch_are_proven() {
         if cd /scratch/missing; then §; fi
         for d in a b; do cd /scratch/$d || continue; §; done
         mkdir -p /scratch/a/b && cd /scratch/a/b⏎§
+        d=$(mktemp -d /scratch/XXXXXX); cd $d; §; touch "$d/a"; cd ..; rm -rf $d
         rm -rf /scratch/d; mkdir /scratch/d; cd /scratch/d; §
         pushd /scratch >/dev/null; §; popd >/dev/null; ls
         (cd /scratch && §); ls
