@@ -1,6 +1,7 @@
 //! The `phasewall` command.
 
 mod commands;
+mod executor;
 mod exit;
 mod history;
 mod mcp;

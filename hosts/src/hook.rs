@@ -49,6 +49,8 @@ pub enum Reply {
     },
     /// Sends a stopping agent back to work, or keeps changed settings from taking effect.
     Block(String),
+    /// Ends the agent's turn after this tool, because the executor is about to launch it anew.
+    EndTurn,
 }
 
 impl Reply {
@@ -156,6 +158,9 @@ pub(crate) fn answer(payload: &Fields, reply: Reply) -> Option<Value> {
         vec![("permissionDecision", json!(decision)), ("permissionDecisionReason", json!(reason))]
     };
     let (mut specific, command, for_agent, for_person) = match reply {
+        Reply::EndTurn => {
+            return Some(json!({ "continue": false, "stopReason": "The workflow has moved on." }));
+        }
         Reply::Block(reason) => return Some(json!({ "decision": "block", "reason": reason })),
         Reply::Deny(reason) => (decided("deny", reason), None, None, None),
         Reply::Ask { reason, command } => (decided("ask", reason), command, None, None),

@@ -13,6 +13,7 @@ mod environment;
 mod gemini;
 pub mod hook;
 pub mod install;
+pub mod launch;
 mod opencode;
 mod patch;
 mod payload;
@@ -57,6 +58,11 @@ pub trait Host: Sync {
     fn shell_marks(&self) -> ShellMarks;
 
     fn installer(&self) -> &dyn install::Installer;
+
+    /// How the executor starts this host, if it can.
+    fn launcher(&self) -> Option<&dyn launch::Launcher> {
+        None
+    }
 
     /// The shell tool whose `command` the hook rewrites to start through `phasewall-sh`.
     fn rewritten_tool(&self) -> Option<&'static str> {

@@ -60,6 +60,11 @@ impl Folders {
         self.state.join("daemon.log")
     }
 
+    /// Where the executor's worktrees go. Agents work there, so it lies beside the state folder, not in it.
+    pub fn worktrees(&self) -> PathBuf {
+        self.state.with_file_name("phasewall-worktrees")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.state.join("phasewall.db")
     }

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use phasewall_workflows::definition::{Context, Route, Rules};
+use phasewall_workflows::policy::Capability;
 use serde::{Deserialize, Serialize};
+
+use crate::Usage;
 
 pub type RunId = i64;
 
@@ -60,6 +63,10 @@ pub struct RunView {
     pub rules: Rules,
     /// With the workflow's `default_model` filled in.
     pub route: Route,
+    /// The kinds of tool that the phase has a use for.
+    pub tools: Vec<Capability>,
+    /// Tokens by phase and model, in a run that the executor drives.
+    pub usage: Vec<Usage>,
     /// Tool calls and result bytes in this visit to the phase.
     pub calls: u64,
     pub result_bytes: u64,

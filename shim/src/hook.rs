@@ -21,6 +21,7 @@ use phasewall_workflows::verdict::Decision;
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 const DENIED: u8 = 2;
 pub(crate) const PARSER_BUDGET: Duration = Duration::from_millis(800);
+const INTERRUPTION_WAIT: Duration = Duration::from_secs(5);
 const REPORT_DEADLINE: Duration = Duration::from_secs(3);
 /// For each of reading, parsing and asking, which together stay within [`hook::TIMEOUT`].
 pub(crate) const STEP_DEADLINE: Duration = Duration::from_secs(9);
@@ -154,6 +155,13 @@ fn pass_on(host: &dyn Host, moment: Moment, payload: &Fields) -> Result<Reply, F
     let client = Client::from_env()?.with_deadline(REPORT_DEADLINE);
     let proof = matches!(event, AgentEvent::Prompt { .. }).then(|| client.proof().ok()).flatten();
     let guidance = client.ask(Observe { caller, event, proof })?;
+    if guidance.end_turn {
+        if host.launcher().is_some_and(|launcher| !launcher.ends_turn_when_told()) {
+            // Returning would let the host ask the old model once more before it is interrupted.
+            std::thread::sleep(INTERRUPTION_WAIT);
+        }
+        return Ok(Reply::EndTurn);
+    }
     let for_agent = wording::guidance(&guidance, way);
     Ok(match for_agent {
         Some(text) if stopping && guidance.urge => Reply::Block(format!("{}\n{text}", wording::SENT_BACK)),

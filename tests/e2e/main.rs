@@ -10,6 +10,7 @@
 
 mod clients;
 mod controls;
+mod executor;
 #[cfg(target_os = "linux")]
 mod hardened;
 mod hook;

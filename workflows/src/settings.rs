@@ -36,9 +36,22 @@ pub struct Settings {
     /// The OTLP/HTTP collector that the audit log is sent to, and the headers that it needs.
     pub otlp_endpoint: Option<String>,
     pub otlp_headers: BTreeMap<String, String>,
+    /// By host, the model that a name in a workflow stands for, such as the tier `small`.
+    pub models: BTreeMap<String, BTreeMap<String, String>>,
+    pub preview: PreviewCommands,
     /// What the person should be told about settings that do not count.
     #[serde(skip)]
     pub warnings: Vec<String>,
+}
+
+/// The shell lines that the executor runs for a workflow's `meta.preview`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PreviewCommands {
+    pub prepare: Option<String>,
+    pub deploy: Option<String>,
+    pub validate: Option<String>,
+    pub teardown: Option<String>,
 }
 
 /// Lists that only add objections, and so count from any file.

@@ -8,9 +8,10 @@ pub(crate) mod daemon;
 mod demo;
 mod doctor;
 mod exec;
-mod install;
+pub(crate) mod install;
 mod log;
 mod manual;
+mod run;
 pub(crate) mod start;
 pub(crate) mod status;
 mod transition;
@@ -48,6 +49,8 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Show the audit log, or verify it
     Log(log::Log),
+    /// Carry a task to a final state unattended, each phase on its own model
+    Run(run::Run),
     /// Show phasewall judging an agent's calls, in a temporary folder
     Demo(demo::Demo),
     /// Start an agent that has no hooks, with phasewall-sh as its shell
@@ -75,6 +78,7 @@ impl Command {
             Self::Uninstall(command) => command.uninstall(),
             Self::Doctor(command) => command.run(),
             Self::Log(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Demo(command) => command.run(),
             Self::Exec(command) => command.run(),
             Self::Manual(command) => command.run(),

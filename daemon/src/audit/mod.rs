@@ -26,6 +26,8 @@ pub enum Kind {
     /// Something that the kernel refused a confined command.
     Refusal,
     Output,
+    /// Tokens that the executor's host reported.
+    Usage,
     Start,
     Transition,
     /// An event that moved nothing.
@@ -48,6 +50,7 @@ impl Kind {
             Self::Call => "call",
             Self::Refusal => "refusal",
             Self::Output => "output",
+            Self::Usage => "usage",
             Self::Start => "start",
             Self::Transition => "transition",
             Self::RefusedTransition => "refused_transition",

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use phasewall_protocol::{Binding, Caller, Failure, Moved, RunId, RunStatus, Source};
+use phasewall_protocol::{Binding, Caller, Failure, Leg, Moved, RunId, RunStatus, Source, Usage};
 use phasewall_workflows::classes::{Classes, Pin};
 use phasewall_workflows::definition::{self, Context, Rules};
 use phasewall_workflows::machine::{Bundle, Ending, Position, Progress, Refusal};
@@ -28,6 +28,8 @@ static UNUSED: LazyLock<Tally> = LazyLock::new(Tally::default);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Charter {
     pub project: PathBuf,
+    /// The checkout that `project` is the executor's worktree of.
+    pub checkout: Option<PathBuf>,
     pub binding: Binding,
     pub hardened: bool,
     pub observed: bool,
@@ -72,6 +74,10 @@ pub struct RunState {
     /// The last transition's nonce and answer, for a client that asks again after a crash.
     pub last_move: Option<(String, String, phasewall_protocol::Outcome)>,
     pub changed_tests: Vec<PathBuf>,
+    /// The executor's latest launch of the host, and what it needs to resume the run.
+    pub leg: Option<Leg>,
+    pub job: serde_json::Value,
+    pub usage: Vec<Usage>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -162,6 +168,9 @@ impl RunState {
             nudges: Nudges::default(),
             last_move: None,
             changed_tests: Vec::new(),
+            leg: None,
+            job: serde_json::Value::Null,
+            usage: Vec::new(),
         }
     }
 }

@@ -31,6 +31,8 @@ impl Run {
             exits: exits.map(|(event, choices)| self.exit(&here, event, choices)).collect(),
             rules: phase.rules.clone(),
             route,
+            tools: policy::capabilities(phase.rules),
+            usage: self.state.usage.clone(),
             calls: phase.tally.calls,
             result_bytes: phase.tally.result_bytes,
             transitions: progress.transitions(),

@@ -39,11 +39,22 @@ impl Service {
         })
     }
 
-    fn innermost(&self, folder: &Path, eligible: impl Fn(&Run) -> bool) -> Option<RunId> {
+    pub(super) fn innermost(&self, folder: &Path, eligible: impl Fn(&Run) -> bool) -> Option<RunId> {
         let folder = git::resolved(folder);
-        let around =
-            self.runs.values().filter(|run| eligible(run) && folder.starts_with(&run.charter.project));
-        around.max_by_key(|run| run.charter.project.as_os_str().len()).map(|run| run.id)
+        let depth = |run: &Run| {
+            let places = [Some(&run.charter.project), run.charter.checkout.as_ref()];
+            places
+                .into_iter()
+                .flatten()
+                .find(|place| folder.starts_with(place))
+                .map(|place| place.as_os_str().len())
+        };
+        self.runs
+            .values()
+            .filter(|run| eligible(run))
+            .filter_map(|run| Some((depth(run)?, run.id)))
+            .max()
+            .map(|(_, id)| id)
     }
 
     /// The other runs whose projects a caller may write into. A project around the caller's own is not one.

@@ -78,13 +78,20 @@ impl Service {
 
     fn record(&mut self, Judge { caller, call, dry_run }: Judge, heard: Heard) -> Result<Ruling, Failure> {
         let Heard { id, weighed, listing, mut must_save } = heard;
-        let Weighed { mut verdict, footprint, command, reason } = weighed;
+        let Weighed { mut verdict, footprint, command, mut reason } = weighed;
         if dry_run {
             return self.ruling(id, &caller, verdict, None);
         }
 
         let run = id.and_then(|id| self.runs.get(&id));
         let observed = run.is_some_and(|run| run.charter.observed);
+        let between_legs = run.is_some_and(|run| run.is_between_legs(&caller));
+        if between_legs {
+            verdict = phasewall_workflows::policy::between_legs();
+            reason = verdict.findings.first().map(|finding| finding.what.clone());
+        }
+        // Nobody is there to answer the host's prompts.
+        let unattended = run.is_some_and(|run| run.is_driving(&caller));
         let grant =
             (verdict.decision != Decision::Pass).then(|| self.denials.take_grant(id, &call)).flatten();
         let first = verdict.findings.first();
@@ -109,6 +116,8 @@ impl Service {
             verdict = Verdict { decision: Decision::Pass, ..Verdict::default() };
         }
 
+        verdict.preapproved |= unattended && verdict.decision == Decision::Pass;
+
         let denied = verdict.decision == Decision::Deny;
         if !denied {
             self.errands.expect(&caller, &call);
@@ -117,10 +126,11 @@ impl Service {
             }
         }
         let entry_id = self.save(id.filter(|_| must_save), &[entry], Durability::Written)?;
-        if denied {
+        let approvable = denied && !between_legs;
+        if approvable {
             self.denials.add(entry_id, id, &caller, &call);
         }
-        self.ruling(id, &caller, verdict, denied.then_some(entry_id))
+        self.ruling(id, &caller, verdict, approvable.then_some(entry_id))
     }
 
     fn ruling(

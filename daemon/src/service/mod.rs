@@ -3,6 +3,7 @@
 mod binding;
 mod confining;
 mod controls;
+mod driving;
 mod errands;
 mod judging;
 mod moving;
@@ -120,6 +121,7 @@ impl Service {
             tracing::warn!(%error, "cannot put the database back");
         }
         self.end_expired_pauses();
+        self.stop_finished_jobs();
         let unsaved: Vec<_> = self.runs.values().filter(|run| run.unsaved).map(|run| run.id).collect();
         for id in unsaved {
             if let Err(failure) = self.save(Some(id), &[], Durability::Written) {
@@ -155,7 +157,9 @@ impl Service {
     }
 
     fn settings(&self, project: &Path) -> Result<Arc<Settings>, Failure> {
-        crate::settings::load(&self.folders, Some(project))
+        let of_worktree = self.runs.values().find(|run| run.charter.project == project);
+        let checkout = of_worktree.and_then(|run| run.charter.checkout.as_deref());
+        crate::settings::load(&self.folders, Some(checkout.unwrap_or(project)))
             .map_err(|error| Failure::Broken(error.to_string()))
     }
 

@@ -69,6 +69,9 @@ impl Service {
                 }
                 self.record_result(id, &caller, &tool, result_bytes, &output)?;
                 self.fire_interrupts(id, &caller, changed)?;
+                if self.run(id)?.is_between_legs(&caller) {
+                    return Ok(Guidance { end_turn: true, ..Guidance::default() });
+                }
                 let told = Some(self.run(id)?.told(&caller)?);
                 let known = caller
                     .session
@@ -78,6 +81,10 @@ impl Service {
             }
             AgentEvent::Stopping => {
                 self.fire_interrupts(id, &caller, changed)?;
+                // The executor sends its agent back to work by itself, and counts how often.
+                if self.run(id)?.is_driving(&caller) {
+                    return Ok(Guidance::default());
+                }
                 self.stopping(id, &caller)
             }
         }

@@ -41,11 +41,12 @@ impl Service {
         let replaced = self.run_to_replace(&caller, &project, &options)?;
         refuse_unmet_needs(&bundle, &options)?;
 
-        let settings = self.settings(&project)?;
+        let settings = self.settings(options.checkout.as_ref().unwrap_or(&project))?;
         let mut chosen = settings.commands.clone();
         chosen.extend(options.test.map(|line| ("test".to_owned(), line)));
         let classes = Classes::detect(&project, &chosen, &Disk);
         let charter = Charter {
+            checkout: options.checkout,
             binding,
             hardened: options.hardened,
             observed: options.observed,
@@ -119,7 +120,7 @@ fn refuse_unmet_needs(bundle: &Bundle, options: &StartOptions) -> Result<(), Fai
         let needs_a_worktree = meta.workspace.as_ref().is_some_and(|workspace| workspace.required)
             || meta.preview.as_ref().is_some_and(|preview| preview.required)
             || meta.promotion.as_ref().is_some_and(|promotion| promotion.required);
-        if needs_a_worktree && !options.isolated {
+        if needs_a_worktree && options.checkout.is_none() {
             return Err(Failure::Refused(format!(
                 "'{name}' requires a worktree of its own. Run it with `phasewall run --worktree`."
             )));

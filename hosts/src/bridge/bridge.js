@@ -11,6 +11,7 @@ export const SETUP = { command: "", timeout: 0, phasewall: "" };
  * @property {Record<string, unknown>} [updatedInput]
  * @property {string} [additionalContext]
  * @property {string} [systemMessage]
+ * @property {boolean} [continue] False when the executor is about to launch the agent anew.
  * @property {string} [reason] Why a stopping agent is sent back to work.
  */
 

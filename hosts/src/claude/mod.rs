@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod launch;
 mod settings;
 pub mod shell;
 mod skills;
@@ -13,6 +14,7 @@ use phasewall_workflows::call::{Action, Traits};
 
 use crate::hook::{self, Moment};
 use crate::install::Installer;
+use crate::launch::Launcher;
 use crate::tool_use::{replaced, with_effect};
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, environment};
 
@@ -177,6 +179,10 @@ impl Host for Claude {
 
     fn installer(&self) -> &dyn Installer {
         self
+    }
+
+    fn launcher(&self) -> Option<&dyn Launcher> {
+        Some(self)
     }
 
     fn objection_to_settings(&self, payload: &Fields) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Codex, and so Oh-My-Codex.
 
+mod launch;
 mod shell;
 mod wiring;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 use crate::hook::{self, Moment, Reply};
 use crate::install::{Installer, Site};
+use crate::launch::Launcher;
 use crate::{Fields, Host, PayloadError, ShellMarks, ToolUse, environment, patch};
 
 pub(crate) struct Codex;
@@ -104,6 +106,10 @@ impl Host for Codex {
 
     fn installer(&self) -> &dyn Installer {
         self
+    }
+
+    fn launcher(&self) -> Option<&dyn Launcher> {
+        Some(self)
     }
 
     fn held_to_bash(&self, call: &Call) -> Option<String> {

@@ -97,7 +97,7 @@ impl Installer for Codex {
     }
 }
 
-fn settings(site: &Site) -> Vec<Entry> {
+pub(super) fn settings(site: &Site) -> Vec<Entry> {
     // Codex withholds every variable that is not named.
     let variables = ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", RUN_VARIABLE, AGENT_VARIABLE];
     let mut server = site.mcp_server();
@@ -115,7 +115,7 @@ type Shift = (Vec<String>, Vec<String>);
 
 /// Codex stores trust under a hook's position in its file. Gives ours, and how the trust of the hooks
 /// after ours must move when ours are taken out.
-fn trust(site: &Site, hooks_file: &Path) -> (Vec<Entry>, Vec<Shift>) {
+pub(super) fn trust(site: &Site, hooks_file: &Path) -> (Vec<Entry>, Vec<Shift>) {
     let (mut entries, mut shifts) = (Vec::new(), Vec::new());
     let file = as_codex_names_it(hooks_file);
     for (event, moment) in Codex.events() {

@@ -1,5 +1,7 @@
 //! Cursor, written from its documentation.
 
+mod launch;
+
 use std::path::{Path, PathBuf};
 
 use phasewall_protocol::Caller;
@@ -8,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::hook::{self, Moment, Reply, TIMEOUT};
 use crate::install::{Entry, Installer, Site, Wiring};
+use crate::launch::Launcher;
 use crate::tool_use::{self, replaced};
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse};
 
@@ -127,6 +130,10 @@ impl Host for Cursor {
         self
     }
 
+    fn launcher(&self) -> Option<&dyn Launcher> {
+        Some(self)
+    }
+
     /// Under `failClosed` no output is a failure, so there is always an answer.
     fn answer(&self, payload: &Fields, reply: Reply) -> Option<Value> {
         Some(match reply {
@@ -134,6 +141,7 @@ impl Host for Cursor {
             Reply::Deny(reason) | Reply::Ask { reason, .. } => {
                 json!({ "permission": "deny", "user_message": reason, "agent_message": reason })
             }
+            Reply::EndTurn => json!({}),
             Reply::Block(reason) => json!({ "followup_message": reason }),
             Reply::Tell { .. } if payload.raw("prompt").is_some() => json!({ "continue": true }),
             Reply::Tell { for_agent, .. } => {

@@ -109,7 +109,7 @@ impl Host for Gemini {
             Reply::Pass { command, .. } => command.map(|line| {
                 json!({ "hookSpecificOutput": { "hookEventName": "BeforeTool", "tool_input": { "command": line } } })
             }),
-            told @ Reply::Tell { .. } => hook::answer(payload, told),
+            told @ (Reply::Tell { .. } | Reply::EndTurn) => hook::answer(payload, told),
         }
     }
 }

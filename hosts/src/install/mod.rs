@@ -15,6 +15,7 @@ use phasewall_parsers::quote;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+pub(crate) use self::toml::inline_toml;
 pub use document::setting;
 pub(crate) use health::ignored_unless_plain_json;
 pub use health::{Health, examine};

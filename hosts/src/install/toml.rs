@@ -80,6 +80,11 @@ fn to_json(item: &Item) -> Value {
     }
 }
 
+/// A value as TOML on one line, as a `--config` flag takes it.
+pub(crate) fn inline_toml(value: &Value) -> String {
+    from_json(value, true).to_string()
+}
+
 fn from_json(value: &Value, inline: bool) -> Item {
     match value {
         Value::Null => Item::None,

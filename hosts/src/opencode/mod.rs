@@ -1,5 +1,7 @@
 //! opencode, through a plugin that speaks to the hook.
 
+mod launch;
+
 use std::path::{Path, PathBuf};
 
 use phasewall_protocol::Caller;
@@ -7,6 +9,7 @@ use phasewall_workflows::call::Action;
 
 use crate::hook::{self, Moment};
 use crate::install::{Installer, Site, Wiring};
+use crate::launch::Launcher;
 use crate::tool_use::replaced;
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, bridge, environment, patch};
 
@@ -79,6 +82,10 @@ impl Host for Opencode {
 
     fn installer(&self) -> &dyn Installer {
         self
+    }
+
+    fn launcher(&self) -> Option<&dyn Launcher> {
+        Some(self)
     }
 }
 

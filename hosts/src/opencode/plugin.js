@@ -13,6 +13,7 @@ export const Phasewall = async ({ directory, client }) => {
   const roots = new Map();
   /** @type {Set<string>} Sessions whose turn was broken off, and so are not sent back to work. */
   const failed = new Set();
+  let handingOver = false;
   /** @param {string} id */
   const caller = (id) => ({ cwd: directory, session_id: roots.get(id) ?? id, agent_id: roots.has(id) ? id : null });
 
@@ -38,10 +39,16 @@ export const Phasewall = async ({ directory, client }) => {
     /** @param {ToolCall} call @param {{output?: string, content?: Part[]}} [result] */
     "tool.execute.after": async ({ tool, sessionID, callID }, result) => {
       const done = { tool_name: tool, tool_use_id: callID, tool_response: result?.output ?? result?.content };
-      const { additionalContext: text } = await ask("PostToolUse", { ...caller(sessionID), ...done });
+      const { additionalContext: text, continue: goOn } = await ask("PostToolUse", { ...caller(sessionID), ...done });
+      handingOver ||= goOn === false;
       if (!text || !result) return;
       if (result.content) result.content.push({ type: "text", text });
       else result.output = `${result.output}\n\n${text}`;
+    },
+
+    // This runs before each request to the model, when the last tool's result has been saved.
+    "chat.params": async () => {
+      if (handingOver) throw new Error("The workflow has moved on.");
     },
 
     /** @param {{sessionID: string}} input @param {{message: {id: string}, parts: Part[]}} output */

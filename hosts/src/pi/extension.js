@@ -4,6 +4,7 @@ import { ask, judge } from "../bridge/bridge.js";
  * @typedef {object} Context
  * @property {string} cwd
  * @property {boolean} hasUI
+ * @property {() => void} abort
  * @property {{getSessionId(): string}} sessionManager
  * @property {{confirm(title: string, message: string): Promise<boolean>, notify(message: string): void}} ui
  *
@@ -12,6 +13,7 @@ import { ask, judge } from "../bridge/bridge.js";
  * @typedef {object} Events
  * @property {ToolCall} tool_call
  * @property {ToolCall & {content: Content[], structuredContent?: unknown}} tool_result
+ * @property {object} turn_end
  * @property {{source: string}} input
  * @property {{prompt?: string}} before_agent_start
  * @property {{outcome: string, entries: object[]}} agent_before_settle
@@ -29,6 +31,7 @@ const note = (content) => ({ customType: "phasewall", content, display: false })
  */
 export default function (pi) {
   let typed = false;
+  let handingOver = false;
 
   pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
     const call = { tool_name: toolName, tool_use_id: toolCallId, can_ask: context.hasUI };
@@ -42,8 +45,13 @@ export default function (pi) {
   pi.on("tool_result", async ({ toolName, toolCallId, content, structuredContent }, context) => {
     const output = content.map((part) => part.text ?? "").join("\n");
     const done = { tool_name: toolName, tool_use_id: toolCallId, tool_response: output };
-    const { additionalContext: text } = await ask("PostToolUse", { ...caller(context), ...done });
+    const { additionalContext: text, continue: goOn } = await ask("PostToolUse", { ...caller(context), ...done });
+    handingOver ||= goOn === false;
     if (text) return { content: [...content, { type: "text", text }], structuredContent };
+  });
+
+  pi.on("turn_end", (_, context) => {
+    if (handingOver) context.abort();
   });
 
   pi.on("input", ({ source }) => {

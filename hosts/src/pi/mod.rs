@@ -1,5 +1,7 @@
 //! Pi, through an extension that speaks to the hook.
 
+mod launch;
+
 use std::path::{Path, PathBuf};
 
 use phasewall_protocol::Caller;
@@ -7,6 +9,7 @@ use phasewall_workflows::call::Action;
 
 use crate::hook::{self, Moment};
 use crate::install::{Entry, Installer, Site, Wiring};
+use crate::launch::Launcher;
 use crate::tool_use::replaced;
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, bridge, environment};
 
@@ -66,6 +69,10 @@ impl Host for Pi {
 
     fn installer(&self) -> &dyn Installer {
         self
+    }
+
+    fn launcher(&self) -> Option<&dyn Launcher> {
+        Some(self)
     }
 }
 

@@ -69,6 +69,8 @@ pub struct Guidance {
     pub run: Option<Box<RunView>>,
     /// The agent should work on through the phases unprompted. After `Stopping`, it is sent back.
     pub urge: bool,
+    /// The executor is about to launch the agent anew, so the model must not be asked again.
+    pub end_turn: bool,
     pub for_agent: Vec<String>,
     pub for_person: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! Requests that the daemon refuses from a confined process.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use phasewall_workflows::definition::Context;
@@ -37,8 +38,8 @@ pub struct StartOptions {
     pub binding: Binding,
     /// Ends the run that holds the caller, which only a person may ask for.
     pub replace: bool,
-    /// The folder is a worktree that the executor made, as `meta.workspace` may require.
-    pub isolated: bool,
+    /// The checkout whose settings apply, if the folder is a worktree that the executor made of it.
+    pub checkout: Option<PathBuf>,
 }
 
 /// Whom a run holds.

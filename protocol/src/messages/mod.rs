@@ -3,11 +3,13 @@
 mod agent;
 mod confine;
 mod control;
+mod drive;
 mod log;
 
 pub use agent::*;
 pub use confine::*;
 pub use control::*;
+pub use drive::*;
 pub use log::*;
 
 use std::path::PathBuf;
@@ -64,6 +66,9 @@ requests! {
     Confine -> Grant,
     IssueTicket -> Option<PathBuf>,
     ReportRefusals -> (),
+    Drive -> (),
+    Job -> (RunView, serde_json::Value),
+    Spend -> bool,
     Ping -> DaemonInfo,
     Shutdown -> DaemonInfo,
 }

@@ -52,6 +52,7 @@ codes! {
     FileLimit = "max-files",
     ContextBudget = "context-budget",
     RepeatedRead = "repeated-read",
+    BetweenLegs = "between-legs",
 }
 
 /// A finding that is being put together.

@@ -18,7 +18,7 @@ mod tools;
 pub use boundary::{Boundary, Operation, Refusal, Writable};
 pub use code::Code;
 pub use situation::{Phase, Places, Situation, Tally};
-pub use tools::OWN_MCP_TOOLS;
+pub use tools::{Capability, OWN_MCP_TOOLS, capabilities};
 
 use std::cmp::Reverse;
 
@@ -35,7 +35,6 @@ use lists::Lists;
 use paths::globs;
 use survey::Survey;
 use table::{Cell, Column};
-use tools::Capability;
 
 const MAX_FINDINGS: usize = 12;
 
@@ -190,6 +189,14 @@ impl<'a> Hearing<'a> {
         let notices = if decision == Decision::Deny { Vec::new() } else { self.verdict.notices };
         Verdict { decision, findings, preapproved, confine: self.verdict.confine, notices }
     }
+}
+
+/// The verdict on any call while the executor is about to launch the agent anew.
+pub fn between_legs() -> Verdict {
+    let objection =
+        Code::BetweenLegs.deny("The conversation is moving to this phase's model and tools.".into());
+    let instead = Some("End your turn now, and you will be resumed.".into());
+    Verdict { findings: vec![crate::verdict::Finding { instead, ..objection.finding }], ..Verdict::default() }
 }
 
 /// The rules of a run that is in a final state or waits at a gate.

@@ -1,5 +1,7 @@
 //! Which tools a phase allows. Names in its lists are capabilities, so one workflow fits every host.
 
+use serde::{Deserialize, Serialize};
+
 use super::paths::pattern;
 use crate::call::{Action, Call};
 use crate::definition::Rules;
@@ -27,7 +29,8 @@ const OWN_MCP_SERVERS: [&str; 2] = ["phasewall", "plugin_phasewall_phasewall"];
 const COMMAND_GRANTS: [(&str, &[&str]); 2] =
     [("BoundedLocalExecution", &["@test", "@lint", "@build"]), ("GitLocalWrite", &["git add", "git commit"])];
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Capability {
     Read,
     Search,
@@ -68,6 +71,11 @@ pub fn grants(rules: &Rules, capability: Capability) -> bool {
             !bans_name(rules, entry) && (!pattern::is_pattern(entry) || !bans(rules, capability))
         }),
     }
+}
+
+/// Every capability that the phase grants.
+pub fn capabilities(rules: &Rules) -> Vec<Capability> {
+    NAMES.iter().map(|(capability, _)| *capability).filter(|capability| grants(rules, *capability)).collect()
 }
 
 /// Whether the phase allows the tool itself, whatever it is called with. Shell lines are asked apart.
