@@ -97,6 +97,7 @@ pub fn briefing(run: &RunView, way: Way, urge: bool) -> String {
         let pairs = run.rules.env_overrides.iter().map(|(name, value)| format!("{name}={}", quote(value)));
         lines.push(format!("Environment for this phase: {}", pairs.collect::<Vec<_>>().join(" ")));
     }
+    lines.extend(run.answer.clone());
     lines.extend(run.interrupted.as_ref().map(|phase| format!("This phase has interrupted '{phase}'.")));
     lines.extend(way_on(run, way));
     if urge && run.status == RunStatus::Active {

@@ -71,7 +71,11 @@ pub struct RunView {
     pub calls: u64,
     pub result_bytes: u64,
     pub transitions: u64,
+    /// Rises with each change of phase or status, so that a late view can be told from a new one.
+    pub revision: u64,
     pub gate: Option<GateView>,
+    /// How the last gate was answered, as a sentence, until the run moves again.
+    pub answer: Option<String>,
     pub fork: Option<ForkView>,
     /// The state that `$return` leads back to.
     pub interrupted: Option<String>,

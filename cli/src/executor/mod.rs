@@ -176,7 +176,7 @@ impl Executor {
                 return Ok(Ending::Stopped(why));
             }
 
-            let before = self.run.transitions;
+            let before = self.run.revision;
             let cut_short = self.run_leg().await?;
             self.refresh()?;
             // Whatever cuts the agent's closing report short, the run has reached its end.
@@ -184,7 +184,7 @@ impl Executor {
             {
                 return Ok(ending);
             }
-            let moved = self.run.transitions != before || self.run.status != RunStatus::Active;
+            let moved = self.run.revision != before;
             idle_turns = if moved { 0 } else { idle_turns + 1 };
         }
     }
@@ -240,7 +240,7 @@ impl Executor {
     }
 
     fn learn(&mut self, run: RunView) {
-        if run.transitions < self.run.transitions {
+        if run.revision < self.run.revision {
             return;
         }
         if run.transitions > self.run.transitions {
@@ -280,10 +280,6 @@ impl Executor {
                 }
                 self.refresh()?;
             }
-            if let Some(gate) = gate.filter(|_| self.run.status != RunStatus::Paused) {
-                let answer = if self.run.transitions > before.transitions { "approved" } else { "rejected" };
-                self.notes.insert(0, format!("A person {answer} {}.", gate.event));
-            }
             self.deadline += began.elapsed();
         }
         Ok(None)
@@ -299,7 +295,7 @@ impl Executor {
         self.notes.extend(
             Some(reason.trim())
                 .filter(|reason| !reason.is_empty())
-                .map(|reason| format!("They said: {reason}")),
+                .map(|reason| format!("The person said: {reason}")),
         );
         let caller = Caller { host: None, session: None, ..self.caller() };
         if let Err(error) = self.client.ask(Control { caller, proof: self.client.proof()?, order }) {

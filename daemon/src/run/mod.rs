@@ -48,6 +48,9 @@ pub struct Charter {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunState {
     pub progress: Progress,
+    pub revision: u64,
+    /// How the last gate was answered.
+    pub answer: Option<String>,
     pub stopped: bool,
     pub pause: Option<Pause>,
     /// The id of the log entry that opened the waiting gate.
@@ -151,6 +154,8 @@ impl RunState {
     pub fn new(progress: Progress, charter: &Charter) -> Self {
         Self {
             progress,
+            revision: 0,
+            answer: None,
             stopped: false,
             pause: None,
             gate_id: 0,
@@ -258,6 +263,7 @@ impl Run {
         let open: BTreeSet<u64> = positions.iter().map(|position| position.visit).collect();
         let forked = positions.iter().any(|position| position.branch.is_some());
         let state = &mut self.state;
+        state.answer = None;
         state.tallies.retain(|visit, _| open.contains(visit));
         state.waived.retain(|(visit, _)| open.contains(visit));
         state.failed_check.take_if(|check| !open.contains(&check.visit));

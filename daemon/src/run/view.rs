@@ -36,6 +36,8 @@ impl Run {
             calls: phase.tally.calls,
             result_bytes: phase.tally.result_bytes,
             transitions: progress.transitions(),
+            revision: self.state.revision,
+            answer: self.state.answer.clone(),
             gate: progress.gate().map(|gate| GateView {
                 id: self.state.gate_id,
                 event: gate.event.clone(),

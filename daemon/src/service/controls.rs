@@ -186,11 +186,13 @@ impl Service {
             run.left_by = None;
             if !yes {
                 run.state.progress.reject().map_err(refused)?;
+                run.state.answer = Some(format!("A person rejected {}.", gate.event));
                 let summary = format!("Rejected {}. The run stays in '{}'.", gate.event, from.phase);
                 return Ok((summary, vec![Entry::new(Kind::Rejection, caller, Some(from), detail)]));
             }
             run.state.progress.approve(&run.bundle).map_err(refused)?;
             run.tidy_after_move();
+            run.state.answer = Some(format!("A person approved {}.", gate.event));
             let summary = format!("Approved {}: '{}' to {}.", gate.event, from.phase, gate.target);
             let approval = Entry::new(Kind::Approval, caller, Some(from.clone()), detail);
             Ok((summary, vec![approval, transition_entry(run, caller, from, &gate.event, branch, json!({}))]))

@@ -141,7 +141,7 @@ impl Service {
         for id in self.runs.values().filter(expired).map(|run| run.id).collect::<Vec<_>>() {
             let caller = Caller::default();
             let Some(run) = self.runs.get_mut(&id) else { continue };
-            run.state.pause = None;
+            (run.state.pause, run.state.revision) = (None, run.state.revision + 1);
             let entry = Entry::new(
                 Kind::Resume,
                 &caller,
@@ -213,6 +213,7 @@ impl Service {
     ) -> Result<T, Failure> {
         let run = self.run_mut(id)?;
         let before = run.state.clone();
+        run.state.revision += 1;
         let result = act(run).and_then(|(value, entries)| {
             self.save(Some(id), &entries, Durability::Synced)?;
             Ok(value)
