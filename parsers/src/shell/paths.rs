@@ -11,6 +11,8 @@ use crate::{EffectKind, Span, Target};
 /// Longer than any path that the kernel accepts.
 pub const LONGEST_PATH: usize = 4096;
 const DIGITS: &str = "[0-9]*";
+const DEVICE_LINKS: [&str; 4] = ["fd", "stdin", "stdout", "stderr"];
+const PROCESS_LINKS: [&str; 5] = ["cwd", "fd", "map_files", "root", "task"];
 
 pub fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder.trim_end_matches('/'))
@@ -142,19 +144,15 @@ fn unless_per_process(target: Target) -> Target {
             .any(|wanted| name == *wanted || (is_pattern && patterns::matches(name, wanted) != Some(false)))
     };
     let names: Vec<&str> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
-    // After a `..` the path may be back at the root, or in /dev or /proc.
-    let is_per_process = names.split(|name| *name == "..").enumerate().any(|(climbs, names)| match names {
-        [top, name, ..] if is(top, &["dev"]) && is(name, &["fd", "stdin", "stdout", "stderr"]) => true,
-        [top, _, name, ..] if is(top, &["proc"]) && is(name, &["cwd", "fd", "map_files", "root", "task"]) => {
-            true
+    let is_per_process = match names.as_slice() {
+        // After a `..` the path may be anywhere in /dev or /proc.
+        _ if names.contains(&"..") => {
+            let holds = |wanted: &[&str]| names.iter().any(|name| *name != "*" && is(name, wanted));
+            holds(&["dev", "proc"]) && (holds(&DEVICE_LINKS) || holds(&PROCESS_LINKS))
         }
-        _ => {
-            climbs > 0
-                && path.split('/').any(|name| matches!(name, "dev" | "proc"))
-                && names
-                    .iter()
-                    .any(|name| matches!(*name, "cwd" | "fd" | "root" | "stdin" | "stdout" | "stderr"))
-        }
-    });
-    if is_per_process { Target::Unknown } else { target }
+        [top, name, ..] if is(top, &["dev"]) && is(name, &DEVICE_LINKS) => true,
+        [top, _, name, ..] => is(top, &["proc"]) && is(name, &PROCESS_LINKS),
+        _ => false,
+    };
+    if is_per_process || path.len() > LONGEST_PATH { Target::Unknown } else { target }
 }

@@ -147,7 +147,7 @@ fn construct(kind: &str, items: Vec<Item>) -> Option<Node> {
 fn sections(items: Vec<Item>) -> Option<(Vec<Node>, Vec<Section>)> {
     let mut leading = Vec::new();
     let mut sections: Vec<Section> = Vec::new();
-    for item in chain(chain(items, &["|"], pipe)?, &["&&", "||"], connect)? {
+    for item in chain(chain(items, &["|"], |left, _, right| pipe(left, right))?, &["&&", "||"], connect)? {
         let commands = sections.last_mut().map_or(&mut leading, |section| &mut section.commands);
         match item {
             Item::Node(node) => commands.push(node),
@@ -228,10 +228,10 @@ fn chain(items: Vec<Item>, operators: &[&str], join: fn(Node, &str, Node) -> Nod
     Some(chained)
 }
 
-fn pipe(left: Node, operator: &str, right: Node) -> Node {
+fn pipe(left: Node, right: Node) -> Node {
     match left {
         // The `!` before the first stage belongs to the whole pipeline.
-        Node::Not(stages) => Node::Not(Box::new(pipe(*stages, operator, right))),
+        Node::Not(stages) => Node::Not(Box::new(pipe(*stages, right))),
         Node::Pipeline(mut stages) => {
             stages.push(right);
             Node::Pipeline(stages)
