@@ -6,21 +6,15 @@
 use std::env;
 use std::path::Path;
 
-use phasewall_parsers::Analysis;
+use phasewall_parsers::differs_in_sh;
 use phasewall_workflows::call::{Action, Call};
 
 use crate::tool_use::shell_line;
-use crate::{PayloadError, ToolUse, patch};
+use crate::{Machine, PayloadError, ToolUse, patch};
 
 /// Only bash and zsh have `typeset`. These are plain words, which leave Codex's rules in force.
 const GUARD: &str = "typeset PHASEWALL || echo 'phasewall judged this line as bash: set shell to bash'\n\
                      typeset PHASEWALL || exit 126\n";
-
-/// Syntax to which sh gives another meaning, such as a redirect for the `>` of `[[ a > b ]]`.
-const BASH_SYNTAX: [&str; 12] = ["[[", "((", "$'", "$\"", "$[", "&>", "+=", "=(", "[^", "}>", "}<", "\\\n"];
-/// Builtins that sh lacks or has otherwise, so that the rest of a line runs in another folder or state.
-const BASH_WORDS: &str = "builtin coproc declare function let mapfile popd pushd read readarray select shopt \
-                          source time typeset";
 
 pub(super) fn action(line: String, tool: &ToolUse) -> Result<Action, PayloadError> {
     match patch_in(&line) {
@@ -46,35 +40,9 @@ fn patch_in(line: &str) -> Option<(&str, &str)> {
 
 pub(super) fn held_to_bash(call: &Call) -> Option<String> {
     let Action::Shell { line, analysis } = &call.action else { return None };
-    let differs = differs_in_sh(line, analysis) || (differs_in_powershell(line) && has_powershell());
+    let differs = differs_in_sh(line, analysis, &Machine::at(&call.cwd))
+        || (differs_in_powershell(line) && has_powershell());
     differs.then(|| format!("{GUARD}{line}"))
-}
-
-fn differs_in_sh(line: &str, analysis: &Analysis) -> bool {
-    let code = outside_quotes(line);
-    let code = code.as_deref().unwrap_or(line);
-    let programs = analysis.commands.iter().filter_map(|command| command.words.first()?.text());
-    let mut words = programs.chain(code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
-    BASH_SYNTAX.iter().any(|syntax| code.contains(syntax))
-        || code.split_once('{').is_some_and(|(_, rest)| rest.contains(',') || rest.contains(".."))
-        || (code.contains("printf") && line.contains("-v"))
-        || (code.contains(['$', '`', ';', '&', '|', '\n'])
-            && words.any(|word| BASH_WORDS.split(' ').any(|builtin| builtin == word)))
-}
-
-/// The line with its quoted text left out, where it is simple enough to be sure which text that is.
-fn outside_quotes(line: &str) -> Option<String> {
-    let (mut code, mut chars) = (String::new(), line.chars());
-    while let Some(next) = chars.next() {
-        match next {
-            '$' | '`' | '#' | '\\' => return None,
-            '<' if code.ends_with('<') => return None,
-            '\'' => _ = chars.find(|c| *c == '\'')?,
-            '"' => _ = chars.find(|c| "\"$`\\".contains(*c)).filter(|c| *c == '"')?,
-            other => code.push(other),
-        }
-    }
-    Some(code)
 }
 
 fn differs_in_powershell(line: &str) -> bool {
@@ -108,14 +76,23 @@ mod tests {
 
     #[test]
     fn only_lines_that_sh_reads_otherwise_are_held() {
-        let differs = |line| differs_in_sh(line, &Analysis::default());
-        for line in ["[[ a > b ]]", "echo $'\\'; touch x #'", "ls &>/dev/null touch x", "pushd /tmp; touch x"]
-        {
+        let differs = |line: &str| {
+            let cwd = Path::new("/");
+            let action = shell_line(line.into(), cwd);
+            held_to_bash(&Call { tool: "Bash".into(), cwd: cwd.into(), action }).is_some()
+        };
+        for line in [
+            "[[ a > b ]]",
+            "echo $'\\'; touch x #'",
+            "ls &>/dev/null touch x",
+            "pushd /tmp; touch x",
+            "echo >{a,b}x {c,d}",
+            "d=a; d+=/b; echo >$d",
+        ] {
             assert!(differs(line), "{line}");
         }
-        for line in
-            ["ls -a", "awk '{print $1}' f | sort", "git commit -m \"read {x}\"", "rg time src", "echo $HOME"]
-        {
+        // PowerShell is installed on some machines, so these are plain for it too.
+        for line in ["ls -a", "git log | head -n 3", "git commit -m 'read the time' && git status"] {
             assert!(!differs(line), "{line}");
         }
     }
