@@ -25,7 +25,10 @@ fn stand_in_for_systemctl(world: &mut World, home: &Path) {
 
 fn orders(world: &World) -> String {
     let log = fs::read_to_string(world.outside().join("systemctl.log")).unwrap();
-    log.lines().filter(|line| !line.contains("show-environment") && !line.contains(" is-")).collect::<Vec<_>>().join("; ")
+    log.lines()
+        .filter(|line| !line.contains("show-environment") && !line.contains(" is-"))
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 #[test]

@@ -34,13 +34,20 @@ fn its_hooks_and_its_server_are_those_of_install() {
             }
             events
         };
-        assert_eq!(without_lines(part(host, "hooks")), without_lines(read(world.home.join(file))["hooks"].take()));
+        assert_eq!(
+            without_lines(part(host, "hooks")),
+            without_lines(read(world.home.join(file))["hooks"].take())
+        );
     }
-    let settings: toml_edit::DocumentMut = fs::read_to_string(world.home.join(".codex/config.toml")).unwrap().parse().unwrap();
-    let (installed, plugin) = (&settings["mcp_servers"]["phasewall"], &part("codex", "mcpServers")["phasewall"]);
-    let variables: Vec<_> = installed["env_vars"].as_array().unwrap().iter().map(|name| name.as_str()).collect();
+    let settings: toml_edit::DocumentMut =
+        fs::read_to_string(world.home.join(".codex/config.toml")).unwrap().parse().unwrap();
+    let (installed, plugin) =
+        (&settings["mcp_servers"]["phasewall"], &part("codex", "mcpServers")["phasewall"]);
+    let variables: Vec<_> =
+        installed["env_vars"].as_array().unwrap().iter().map(|name| name.as_str()).collect();
     assert_eq!(plugin["env_vars"], json!(variables));
-    let mut tools: Vec<_> = installed["tools"].as_table_like().unwrap().iter().map(|(name, _)| name).collect();
+    let mut tools: Vec<_> =
+        installed["tools"].as_table_like().unwrap().iter().map(|(name, _)| name).collect();
     let mut approved: Vec<_> = plugin["tools"].as_object().unwrap().keys().collect();
     tools.sort_unstable();
     approved.sort_unstable();
@@ -53,7 +60,11 @@ fn without_the_programs_only_tool_calls_are_blocked() {
     for (event, groups) in part("claude", "hooks").as_object().unwrap() {
         let line = groups[0]["hooks"][0]["command"].as_str().unwrap();
         let ran = Ran::of(world.command("/bin/sh").args(["-c", line]).env("PATH", "/nowhere"), "");
-        if event == "PreToolUse" { ran.exits(2).says("install phasewall") } else { ran.ok() };
+        if event == "PreToolUse" {
+            ran.exits(2).says("install phasewall")
+        } else {
+            ran.ok()
+        };
     }
 }
 
@@ -82,7 +93,8 @@ fn try_the_plugin(world: &World, sign: char, say: impl Fn(&str, &[Step]) -> Sess
     let session = say("go", &[Step::shell("touch made"), Step::shell("phasewall stop")]);
     session.says(0, "Blocked in 'planning'");
     session.says(1, "Blocked");
-    assert!(!session.model_saw("End this project's phasewall run") && session.model_saw("List the phasewall workflows"));
+    assert!(!session.model_saw("phasewall:stop"));
+    assert!(session.model_saw("phasewall:list"));
     assert_eq!(world.phase(), "planning");
 
     say(&format!("{sign}phasewall:stop"), &[]);
@@ -93,7 +105,9 @@ fn try_the_plugin(world: &World, sign: char, say: impl Fn(&str, &[Step]) -> Sess
 #[ignore = "needs the Claude Code client"]
 fn claude_code_loads_it() {
     let world = World::new();
-    let claude = |words: &[&str], steps: &[Step]| Client::Claude.launch(&world, steps, world.command("claude").args(words));
+    let claude = |words: &[&str], steps: &[Step]| {
+        Client::Claude.launch(&world, steps, world.command("claude").args(words))
+    };
     claude(&["plugin", "validate", MARKETPLACE], &[]).ran.ok();
     claude(&["plugin", "marketplace", "add", MARKETPLACE], &[]).ran.ok();
     claude(&["plugin", "install", "phasewall@phasewall"], &[]).ran.ok();
@@ -112,11 +126,14 @@ fn claude_code_loads_it() {
 #[ignore = "needs the Codex client"]
 fn codex_loads_it() {
     let world = World::new();
-    let codex = |words: &[&str], steps: &[Step]| Client::Codex.launch(&world, steps, world.command("codex").args(words));
+    let codex = |words: &[&str], steps: &[Step]| {
+        Client::Codex.launch(&world, steps, world.command("codex").args(words))
+    };
     codex(&["plugin", "marketplace", "add", MARKETPLACE], &[]).ran.ok();
     codex(&["plugin", "add", "phasewall@phasewall"], &[]).ran.ok();
     // The flag stands for the person, who trusts the hooks under /hooks.
-    let say = |prompt: &str, steps: &[Step]| codex(&["exec", "--dangerously-bypass-hook-trust", prompt], steps);
+    let say =
+        |prompt: &str, steps: &[Step]| codex(&["exec", "--dangerously-bypass-hook-trust", prompt], steps);
     try_the_plugin(&world, '$', say);
 
     world.phasewall(&["start", "bugfix", "--test", "true"]).ok();

@@ -47,25 +47,26 @@ pub fn analyze_after(earlier: Earlier, line: &str, surroundings: &dyn Surroundin
 /// Whether bash would run the whole lines that it has read so far.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Progress {
-    /// It would, or it would report a syntax error.
     Finished,
     Unfinished,
     /// Unfinished, at least until a line holds this delimiter.
     InHeredoc(String),
+    /// The lines cannot be read as they stand.
+    Unclear,
 }
 
 pub fn progress(lines: &str) -> Progress {
     let mut reader = Reader::default();
     let read = reader.script(lines, None);
-    let is_open = match read {
-        // No line begins with `&&`, so it fits only where the backslash has joined two lines.
-        Ok(_) => lines.ends_with("\\\n") && Reader::default().script(&format!("{lines}&& c"), None).is_ok(),
-        Err(fault) => fault.span.end >= lines.len() && fault.why != super::syntax::NOT_BASH,
-    };
-    match reader.open_heredoc {
-        Some(delimiter) => Progress::InHeredoc(delimiter),
-        None if is_open => Progress::Unfinished,
-        None => Progress::Finished,
+    // No line begins with `&&`, so it fits only where the backslash has joined two lines.
+    let is_joined =
+        || lines.ends_with("\\\n") && Reader::default().script(&format!("{lines}&& c"), None).is_ok();
+    match (reader.open_heredoc, read) {
+        (Some(delimiter), _) => Progress::InHeredoc(delimiter),
+        (None, Ok(_)) if is_joined() => Progress::Unfinished,
+        (None, Ok(_)) => Progress::Finished,
+        (None, Err(fault)) if fault.why.ends_with("never closed") => Progress::Unfinished,
+        (None, Err(_)) => Progress::Unclear,
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Arguments<'a> {
     pub operands: &'a [OsString],
     /// `-i`. A shell that reads a terminal is interactive without it.
     pub is_interactive: bool,
+    /// The letters of `-v` and `-x`, where those are on.
+    pub traces: String,
     has_line: bool,
     reads_stdin: bool,
     checks_syntax: bool,
@@ -37,6 +39,7 @@ impl<'a> Arguments<'a> {
             rest.next();
             match name {
                 "init-file" | "rcfile" => parsed.only_prints |= rest.next().is_none(),
+                "verbose" => parsed.switch(b'v', true),
                 "help" | "version" => parsed.only_prints = true,
                 _ => {}
             }
@@ -52,20 +55,30 @@ impl<'a> Arguments<'a> {
                 break;
             }
             for letter in letters {
-                let is_on = *sign == b'-';
-                match letter {
-                    b'c' => parsed.has_line = true,
-                    b's' => parsed.reads_stdin = true,
-                    b'i' => parsed.is_interactive = is_on,
-                    b'n' => parsed.checks_syntax = is_on,
-                    b'o' if rest.next().is_some_and(|name| name == "noexec") => parsed.checks_syntax = is_on,
-                    b'O' => drop(rest.next()),
-                    _ => {}
-                }
+                let name = if matches!(letter, b'o' | b'O') { rest.next() } else { None };
+                let letter = match name.map(|name| name.as_bytes()) {
+                    Some(b"noexec") => b'n',
+                    Some(b"verbose") => b'v',
+                    Some(b"xtrace") => b'x',
+                    _ => *letter,
+                };
+                parsed.switch(letter, *sign == b'-');
             }
         }
         let short = after_long.get(..after_long.len() - rest.len() - ended).unwrap_or_default();
         Self { long, short, operands: rest.as_slice(), ..parsed }
+    }
+
+    fn switch(&mut self, letter: u8, is_on: bool) {
+        match letter {
+            b'c' => self.has_line = true,
+            b's' => self.reads_stdin = true,
+            b'i' => self.is_interactive = is_on,
+            b'n' => self.checks_syntax = is_on,
+            b'v' | b'x' if is_on => self.traces.push(letter.into()),
+            b'v' | b'x' => self.traces.retain(|on| on != char::from(letter)),
+            _ => {}
+        }
     }
 
     pub fn source(&self) -> Source {

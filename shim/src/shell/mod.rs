@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
         }
         (Some(session::INTERACT), [name, rest @ ..]) => session::interact(name, rest),
         (Some(session::FEED), []) => session::feed(),
-        (Some(session::HOLD_TERMINAL), []) => session::hold_terminal(),
+        (Some(session::HOLD_TERMINAL), [when]) => session::hold_terminal(when == "late"),
         (Some(session::NEXT), [origin]) => session::next(origin.into()),
         _ => stand_in(name, &words),
     };

@@ -29,7 +29,10 @@ fn every_usual_way_to_a_shell_leads_to_the_wrapper_and_its_run() {
 #[test]
 fn shells_that_an_allowed_command_starts_are_not_judged_again() {
     let world = World::new();
-    world.write("check.sh", "bash -c 'echo a >report'; sh -c 'echo b >>report'; \"$SHELL\" -c 'echo c >>report'\n");
+    world.write(
+        "check.sh",
+        "bash -c 'echo a >report'; sh -c 'echo b >>report'; \"$SHELL\" -c 'echo c >>report'\n",
+    );
     world.phasewall(&["start", "bugfix", "--test", "sh check.sh"]).ok();
     world.phasewall(&["force", "testing"]).ok();
     // The agent cannot pass for such a command by copying its environment.
@@ -66,7 +69,11 @@ fn a_signal_reaches_the_agent_and_its_ending_is_ours() {
         command.arg("exec").args(*flags).args(["--", "sh", "-c", "echo; exec sleep 100"]);
         let mut agent = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
         std::io::Read::read_exact(agent.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-        rustix::process::kill_process(rustix::process::Pid::from_child(&agent), rustix::process::Signal::TERM).unwrap();
+        rustix::process::kill_process(
+            rustix::process::Pid::from_child(&agent),
+            rustix::process::Signal::TERM,
+        )
+        .unwrap();
         assert_eq!(agent.wait().unwrap().signal(), Some(15));
     }
 }
@@ -82,7 +89,10 @@ fn hardened_it_holds_the_agents_own_writes_and_follows_the_phase() {
         phasewall transition DONE >/dev/null; try late"#;
     let ran = exec(&world, &["--hardened", "--keep", log.to_str().unwrap()], script);
     assert_eq!(ran.says("phasewall transition READY").stdout, "1\n1\n0\n0\n1\n1\n");
-    assert_eq!(world.sh("cat notes.txt ~/agent.log ~/other; ls").stdout, "alpha\ntimely\nkept\nnotes.txt\nsrc\ntimely\n");
+    assert_eq!(
+        world.sh("cat notes.txt ~/agent.log ~/other; ls").stdout,
+        "alpha\ntimely\nkept\nnotes.txt\nsrc\ntimely\n"
+    );
     exec(&world, &["--hardened", "--keep", "."], "").exits(2).says("whole project");
 }
 

@@ -14,7 +14,8 @@ struct Piped {
 
 impl Piped {
     fn open(world: &World) -> Self {
-        let mut child = world.command("phasewall-sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            world.command("phasewall-sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut shell = Self { output: BufReader::new(child.stdout.take().unwrap()), child };
         shell.run("exec 2>&1");
         shell
@@ -58,9 +59,13 @@ fn a_denial_has_exit_126_and_says_the_way_on() {
     let script = world.write(world.home.join("script.sh"), "echo first\ntouch made\n");
     let script = script.to_str().unwrap();
     let line = "echo first; touch made";
-    for arguments in [&["-c", line][..], &["-lc", line], &["-i", "-c", line], &["-norc", script], &[script], &["-s"]] {
+    for arguments in
+        [&["-c", line][..], &["-lc", line], &["-i", "-c", line], &["-norc", script], &[script], &["-s"]]
+    {
         let ran = wrapper(&world, arguments, line).exits(126);
-        assert!(ran.stderr.contains("Blocked in 'planning'") && ran.stderr.contains("phasewall transition READY"));
+        assert!(
+            ran.stderr.contains("Blocked in 'planning'") && ran.stderr.contains("phasewall transition READY")
+        );
         assert_eq!(ran.stdout, "");
     }
     assert_unchanged(&world);
@@ -103,6 +108,7 @@ fn it_fails_closed() {
 fn commands_on_an_open_pipe_are_judged_as_they_come() {
     let world = world_in("planning");
     let mut shell = Piped::open(&world);
+    assert!(!shell.run("if false\nthen\n  echo ${ unreadable; }\n  echo $((6 * 7))s\nfi").0.contains("42s"));
     shell.is_denied("touch made");
     shell.is_denied("cat >made <<END\necho the body is no command\nEND");
     shell.is_denied("if true\nthen\n  touch made\nfi");
@@ -170,7 +176,9 @@ fn no_line_frees_the_shell() {
         shell.is_denied(line);
     }
     shell.passes("eval() { :; }; exec() { :; }; printf() { :; }; read() { :; }; set() { :; }");
-    shell.passes("here=$PWD; export HOME=/tmp XDG_STATE_HOME=/tmp XDG_RUNTIME_DIR=/tmp PHASEWALL_RUN=999; cd /");
+    shell.passes(
+        "here=$PWD; export HOME=/tmp XDG_STATE_HOME=/tmp XDG_RUNTIME_DIR=/tmp PHASEWALL_RUN=999; cd /",
+    );
     force(&world, "planning");
     shell.is_denied("touch $here/made");
     shell.is_denied(&format!("echo >{}/outside", world.outside().display()));

@@ -82,7 +82,9 @@ fn options() {
     world.write(world.home.join(".bash_profile"), "FROM=profile\n");
     let rc = world.write(world.home.join("rc"), "FROM=rc\n");
     let probe = "echo $0 $- $# $FROM $SHLVL; shopt login_shell extglob; env | grep -v ^_= | sort";
-    for options in [&["-c"][..], &["-lc"], &["-c", "-l"], &["--login", "-c"], &["-ec", "--"], &["--posix", "-c"]] {
+    for options in
+        [&["-c"][..], &["-lc"], &["-c", "-l"], &["--login", "-c"], &["-ec", "--"], &["--posix", "-c"]]
+    {
         compare(&world, &[options, &[probe]].concat(), "");
     }
     compare(&world, &["-eo", "pipefail", "-O", "extglob", "-c", probe, "name", "a", "b"], "");
@@ -100,7 +102,8 @@ fn the_name_makes_a_login_or_a_posix_shell() {
     let world = world_in("planning");
     for name in ["sh", "-bash"] {
         let [bash, wrapper] = ["bash", "phasewall-sh"].map(|shell| {
-            Ran::of(world.command(shell).arg0(name).args(["-c", "echo $0 $SHELLOPTS; shopt login_shell"]), "").stdout
+            Ran::of(world.command(shell).arg0(name).args(["-c", "echo $0 $SHELLOPTS; shopt login_shell"]), "")
+                .stdout
         });
         assert_eq!(wrapper, bash);
     }
@@ -110,7 +113,8 @@ fn the_name_makes_a_login_or_a_posix_shell() {
 fn the_shell_is_the_process_that_was_started_and_dies_by_its_signal() {
     let world = world_in("implementing");
     let mut command = world.command("phasewall-sh");
-    let child = command.args(["-c", "echo $$; kill -HUP $$"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let child =
+        command.args(["-c", "echo $$; kill -HUP $$"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
     let pid = child.id();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.stdout, output.status.signal()), (format!("{pid}\n").into_bytes(), Some(1)));

@@ -23,7 +23,8 @@ impl Terminal {
         let master = openpt(flags).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let end = || ioctl_tiocgptpeer(&master, flags).unwrap();
-        let rc = world.write(world.home.join("rc"), &format!("PS1='$? {PROMPT}'\nalias greet='echo hello'\n"));
+        let rc =
+            world.write(world.home.join("rc"), &format!("PS1='$? {PROMPT}'\nalias greet='echo hello'\n"));
         let mut command = world.command("setsid");
         command.args(["--ctty", shell, "--rcfile"]).arg(rc).env("TERM", "dumb");
         let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
@@ -39,7 +40,11 @@ impl Terminal {
             let patience = Timespec { tv_sec: 60, tv_nsec: 0 };
             let mut byte = [0];
             let is_ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience)) == Ok(1);
-            assert!(is_ready && self.master.read_exact(&mut byte).is_ok(), "no {end:?} in {}", shown.escape_ascii());
+            assert!(
+                is_ready && self.master.read_exact(&mut byte).is_ok(),
+                "no {end:?} in {}",
+                shown.escape_ascii()
+            );
             shown.extend(byte);
         }
         String::from_utf8_lossy(&shown).replace('\r', "")
@@ -89,10 +94,10 @@ fn it_shows_what_bash_shows() {
             ("echo $answer; test -t 0\n", PROMPT),
             ("sh -c 'echo asleep; exec sleep 100'; echo never\n", "asleep\r\n"),
             ("\x03", PROMPT),
-            ("sh -c 'echo asleep; exec sleep 100'\n", "asleep\r\n"),
+            ("sh -c 'echo asleep; exec head -n 1'\n", "asleep\r\n"),
             ("\x1a", PROMPT),
-            ("fg\n", "100'\r\n"),
-            ("\x03", PROMPT),
+            ("fg\n", "1'\r\n"),
+            ("awake\n", PROMPT),
             ("echo half", "half"),
             ("\x03", PROMPT),
             ("(exit 4)\n", PROMPT),

@@ -21,9 +21,6 @@ use lexer::Lexer;
 
 pub use escapes::decode_escapes;
 
-/// Why text is refused that is whole, but that the grammar rejects.
-pub const NOT_BASH: &str = "it is not valid bash";
-
 pub const BASHISM: &str = "uses a part of bash that `sh` may lack or read differently";
 
 /// Text that cannot be read, or that shells read differently.

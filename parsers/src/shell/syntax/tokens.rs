@@ -92,7 +92,7 @@ impl Lexer<'_> {
         }
         match tree::build(outline.tokens, &mut self.reader.grammar) {
             Some(node) => Ok(node),
-            None => self.refuse(start, super::NOT_BASH),
+            None => self.refuse(start, "it is not valid bash"),
         }
     }
 

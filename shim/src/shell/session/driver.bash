@@ -4,6 +4,7 @@
 
 # Runs between commands. It keeps $? and $- unless the command's own end has, and turns off whatever
 # would show the driver's steps or make bash read the next command otherwise than it was judged.
+# $3 is `late` if the prompt has been shown.
 __pw_hold() {
     [[ ${__pw_held-} ]] || __pw_held=("$1" "$2" '' "$1")
     builtin set +xvET
@@ -13,7 +14,7 @@ __pw_hold() {
     builtin shopt -s interactive_comments
     if [[ $- == *i* ]]; then
         [[ -S /dev/fd/0 ]] || builtin exit 126
-        [[ ${__pw_terminal-} ]] || __pw_terminal=$(__pw_helper --hold-terminal <&200)
+        [[ ${__pw_terminal-} ]] || __pw_terminal=$(__pw_helper --hold-terminal "${3-early}" <&200)
     fi
     builtin return "${__pw_held[0]}"
 }

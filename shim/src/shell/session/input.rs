@@ -1,13 +1,14 @@
 //! Reads one whole command from stdin, and not a byte more, since the rest may be that command's input.
 
-use std::io;
+use std::io::{self, Write};
+use std::process::Stdio;
 
 use phasewall_parsers::{Progress, progress};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 use crate::confine::watched;
-use crate::shell::MAX_COMMAND_BYTES;
+use crate::shell::{MAX_COMMAND_BYTES, real};
 
 #[derive(Default)]
 pub struct Command {
@@ -62,8 +63,34 @@ pub fn command(mut line: impl FnMut(bool) -> Vec<u8>) -> Command {
                 Progress::InHeredoc(end)
             }
             _ if is_cut => Progress::Finished,
-            _ => watched(|| progress(&String::from_utf8_lossy(&command.bytes))),
+            _ => match watched(|| progress(&String::from_utf8_lossy(&command.bytes))) {
+                Progress::Unclear if bash_reads_on(&command.bytes) => Progress::Unfinished,
+                Progress::Unclear => Progress::Finished,
+                known => known,
+            },
         };
     }
     command
+}
+
+/// Asks bash, which runs none of it. A command that cannot be read is thus denied whole, and the rest of
+/// its lines are not taken for commands of their own.
+fn bash_reads_on(lines: &[u8]) -> bool {
+    let mut check = real::bash("bash");
+    check
+        .args(["-n", "-O", "extglob"])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
+    let complaint = check.spawn().and_then(|mut child| {
+        // Bash stops reading at an error.
+        _ = child.stdin.take().map(|mut input| input.write_all(lines));
+        Ok(child.wait_with_output()?.stderr)
+    });
+    let complaint = String::from_utf8_lossy(&complaint.unwrap_or_default()).into_owned();
+    let first = complaint.lines().next().unwrap_or_default();
+    ["unexpected end of file", "unexpected EOF", "delimited by end-of-file"]
+        .iter()
+        .any(|words| first.contains(words))
 }

@@ -41,6 +41,7 @@ const DRIVER: &str = include_str!("driver.bash");
 const DRIVER_VARIABLE: &str = "__pw_driver";
 /// Ends with the last command's status, yet without setting off `set -e`.
 const HOLD: &str = r#"\__pw_hold "$?" "$-" && ((1))"#;
+const HOLD_LATE: &str = r#"\__pw_hold "$?" "$-" late && ((1))"#;
 const NEXT_CODE: &str = r#"\__pw_next "$(\builtin trap -p)""#;
 /// Where an interactive shell keeps the agent's input, which `driver.bash` knows too.
 const INPUT: i32 = 200;
@@ -76,7 +77,8 @@ pub fn start(name: &str, arguments: &Arguments) -> Result<ExitCode, Fault> {
         let turns = format!(
             r#"\builtin eval "${DRIVER_VARIABLE}"; {HOLD}; while ((1)); do \builtin eval "$({NEXT_CODE})"; {HOLD}; done"#
         );
-        shell.env(DRIVER_VARIABLE, driver()?).args(arguments.options()).args(["-c", "--", &turns, name]);
+        shell.env(DRIVER_VARIABLE, driver(&arguments.traces)?);
+        shell.args(arguments.options()).args(["+xv", "-c", "--", &turns, name]);
     }
     shell.args(arguments.operands);
     Ok(confine::launch(&judge.client, judge.caller, shell, Job::Shell))
@@ -101,8 +103,9 @@ pub fn interact(name: &OsStr, arguments: &[OsString]) -> Result<ExitCode, Fault>
         return Err(io::Error::other(format!("descriptor {INPUT} is taken")).into());
     }
     rustix::io::fcntl_setfd(&input, FdFlags::empty()).map_err(io::Error::from)?;
-    let turn = quote(&format!(r#"{HOLD}; \builtin eval "$({NEXT_CODE} <&{INPUT})" <&{INPUT} {INPUT}<&-"#));
-    let driver = format!("{}\nbuiltin readonly __pw_turn={turn}\nbuiltin eval \"$__pw_turn\"", driver()?);
+    let turn =
+        quote(&format!(r#"{HOLD_LATE}; \builtin eval "$({NEXT_CODE} <&{INPUT})" <&{INPUT} {INPUT}<&-"#));
+    let driver = format!("{}\nbuiltin readonly __pw_turn={turn}\nbuiltin eval \"$__pw_turn\"", driver("")?);
     Err(real::bash(name).args(arguments).env(DRIVER_VARIABLE, driver).stdin(ours).exec().into())
 }
 
@@ -119,14 +122,15 @@ pub fn feed() -> Result<ExitCode, Fault> {
     }
 }
 
-fn driver() -> io::Result<String> {
+/// `traces` holds the letters of options that are to be on for commands, but are off for the driver.
+fn driver(traces: &str) -> io::Result<String> {
     let word = |text: &OsStr| quote(&text.to_string_lossy());
     let pinned = PINNED.iter().filter_map(|name| Some(format!("{name}={}", word(&env::var_os(name)?))));
     let pinned = pinned.collect::<Vec<_>>().join(" ");
     let (helper, origin) = (word(env::current_exe()?.as_ref()), word(env::current_dir()?.as_ref()));
     let files: String = state::open_files("self").map(|file| format!("{}\n", file.path)).collect();
     Ok(format!(
-        r#"{{ __pw_held=(0 "$-" "$0" 0); \builtin set +xv; }} 2>/dev/null
+        r#"{{ __pw_held=(0 "$-{traces}" "$0" 0); \builtin set +xv; }} 2>/dev/null
 \builtin unset {DRIVER_VARIABLE}
 \builtin shopt -q expand_aliases && __pw_aliases=on
 \builtin shopt -u expand_aliases

@@ -156,7 +156,7 @@ pub fn statements(listing: &str) -> Vec<&str> {
         let is_whole = match line {
             _ if is_function && !line.starts_with('}') => false,
             _ if !is_function && !entry.contains(['"', '\'']) => true,
-            _ => progress(entry) == Progress::Finished,
+            _ => matches!(progress(entry), Progress::Finished | Progress::Unclear),
         };
         if is_whole || end == listing.len() {
             entries.push(entry.trim_end_matches('\n'));

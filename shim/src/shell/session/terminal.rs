@@ -1,5 +1,6 @@
 //! Reads lines from a terminal as bash's line editor would: of any length, and echoed as they are taken.
 
+use std::cell::Cell;
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
 
@@ -13,8 +14,9 @@ use crate::shell::{Fault, MAX_COMMAND_BYTES};
 const COOKED: LocalModes = LocalModes::ICANON.union(LocalModes::ECHO).union(LocalModes::ISIG);
 
 /// Turns the terminal's own line editing off, and prints its modes as they were. This comes before the
-/// prompt, because the terminal would cut a line that is typed at once to 4,095 bytes.
-pub fn hold_terminal() -> Result<ExitCode, Fault> {
+/// prompt, because the terminal would cut a line that is typed at once to 4,095 bytes. For the first prompt
+/// and after Ctrl-C it `is_late`, and also prints how many bytes the terminal has echoed meanwhile.
+pub fn hold_terminal(is_late: bool) -> Result<ExitCode, Fault> {
     match tcgetattr(io::stdin()) {
         Ok(mut modes) => {
             let before = modes.local_modes & COOKED;
@@ -22,7 +24,8 @@ pub fn hold_terminal() -> Result<ExitCode, Fault> {
             modes.special_codes[SpecialCodeIndex::VMIN] = 1;
             modes.special_codes[SpecialCodeIndex::VTIME] = 0;
             _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
-            writeln!(io::stdout(), "{}", before.bits())?;
+            let echoed = if is_late { rustix::io::ioctl_fionread(io::stdin()).unwrap_or(0) } else { 0 };
+            writeln!(io::stdout(), "{} {echoed}", before.bits())?;
         }
         Err(_) => writeln!(io::stdout(), "none")?,
     }
@@ -32,12 +35,15 @@ pub fn hold_terminal() -> Result<ExitCode, Fault> {
 /// A terminal that is held. It gets its modes back when this is dropped.
 pub struct Terminal {
     modes: LocalModes,
+    echoed: Cell<u64>,
 }
 
 impl Terminal {
     /// `printed` is what [`hold_terminal`] printed.
     pub fn held(printed: &str) -> Option<Self> {
-        Some(Self { modes: LocalModes::from_bits_truncate(printed.parse().ok()?) & COOKED })
+        let (modes, echoed) = printed.split_once(' ')?;
+        let modes = LocalModes::from_bits_truncate(modes.parse().ok()?) & COOKED;
+        Some(Self { modes, echoed: Cell::new(echoed.parse().ok()?) })
     }
 
     /// As [`input::plain_line`], with the keys that erase, interrupt and end the input.
@@ -74,7 +80,8 @@ impl Terminal {
     }
 
     fn echo(&self, bytes: &[u8]) {
-        if self.modes.contains(LocalModes::ECHO) {
+        let echoed = self.echoed.replace(self.echoed.get().saturating_sub(1));
+        if echoed == 0 && self.modes.contains(LocalModes::ECHO) {
             _ = io::stderr().write_all(bytes);
         }
     }

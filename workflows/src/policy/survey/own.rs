@@ -41,6 +41,10 @@ fn selects_own_process(expression: &str) -> bool {
 /// Finds `phasewall stop`, `/phasewall:approve` and their like.
 pub fn persons_command_in(prompt: &str) -> Option<&'static str> {
     let prompt = prompt.to_lowercase();
+    // Typed as the plugin's command, `start` replaces the run.
+    if prompt.contains("phasewall:start") {
+        return Some("start");
+    }
     let words =
         || prompt.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
     let mut after_name = words().zip(words().skip(1)).filter(|(first, _)| *first == "phasewall");
