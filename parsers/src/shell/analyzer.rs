@@ -34,6 +34,7 @@ pub struct Analyzer<'a> {
     pub modes: Modes,
     /// The shell reads further lines after this one.
     pub lives_on: bool,
+    pub expands_prompts: bool,
     work: usize,
     depth: usize,
     exceeded: Option<&'static str>,
@@ -118,6 +119,7 @@ impl<'a> Analyzer<'a> {
             modes: Modes::default(),
 
             lives_on: false,
+            expands_prompts: false,
             work: 0,
             depth: 0,
             exceeded: None,

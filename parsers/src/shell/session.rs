@@ -23,6 +23,8 @@ pub struct Earlier<'a> {
     pub standing: &'a [String],
     /// The shell reads further lines afterwards.
     pub lives_on: bool,
+    /// It expands `$` and backticks in its prompts.
+    pub expands_prompts: bool,
 }
 
 /// As [`super::analyze`], for a line that is not the first thing that its shell does.
@@ -35,7 +37,7 @@ pub fn analyze_after(earlier: Earlier, line: &str, surroundings: &dyn Surroundin
         }
         analyzer.commands.clear();
         analyzer.uncalled.clear();
-        analyzer.lives_on = earlier.lives_on;
+        (analyzer.lives_on, analyzer.expands_prompts) = (earlier.lives_on, earlier.expands_prompts);
         for code in earlier.standing {
             let outcome = analyzer.script(code, holder);
             analyzer.settle(outcome);
@@ -134,6 +136,9 @@ impl Analyzer<'_> {
         let is_text = PROMPTS.contains(&name);
         if !self.lives_on || !(is_text || name == "PROMPT_COMMAND") {
             return false;
+        }
+        if is_text && !self.expands_prompts {
+            return true;
         }
         let texts: Option<Vec<&str>> =
             contents.iter().flat_map(Content::values).map(Value::as_text).collect();

@@ -6,9 +6,10 @@ use std::path::{Component, Path};
 
 use phasewall_hosts::Machine;
 use phasewall_hosts::wording::{self, Way};
-use phasewall_parsers::{Analysis, Earlier, analyze_after};
+use phasewall_parsers::{Analysis, Earlier, EffectKind, analyze_after, quote};
 use phasewall_protocol::{self as protocol, Caller, Client, Ruling};
 use phasewall_workflows::call::{Action, Call, Traits};
+use phasewall_workflows::policy::Code;
 use phasewall_workflows::verdict::Decision;
 
 use super::real::is_same_file;
@@ -58,6 +59,21 @@ impl Judge {
         let analysis = self.analyze(line, earlier);
         Ok(analysis.effects().next().is_none()
             || self.ask(line, analysis, true)?.verdict.decision == Decision::Pass)
+    }
+
+    /// How many things in the line cannot be proven.
+    pub fn doubts(&self, line: &str, earlier: Earlier) -> usize {
+        self.analyze(line, earlier)
+            .effects()
+            .filter(|effect| matches!(effect.kind, EffectKind::Unproven(_)))
+            .count()
+    }
+
+    /// Whether no phase of the caller's run could write this file.
+    pub fn is_out_of_reach(&self, file: &Path) -> Result<bool, Fault> {
+        let write = format!(": >{}", quote(&file.to_string_lossy()));
+        let ruling = self.ask(&write, self.analyze(&write, Earlier::default()), true)?;
+        Ok(ruling.verdict.findings.iter().any(|finding| finding.code == Code::Outside.as_str()))
     }
 
     fn analyze(&self, line: &str, earlier: Earlier) -> Analysis {

@@ -34,6 +34,8 @@ enum Fault {
     NotText,
     #[error("it is longer than the limit of {} MiB.", MAX_COMMAND_BYTES >> 20)]
     TooLong,
+    #[error("it was typed before the prompt, and the terminal may have cut it short. Type it again.")]
+    Cut,
 }
 
 impl Fault {
@@ -66,7 +68,7 @@ pub fn main() -> ExitCode {
         }
         (Some(session::INTERACT), [name, rest @ ..]) => session::interact(name, rest),
         (Some(session::FEED), []) => session::feed(),
-        (Some(session::HOLD_TERMINAL), [when]) => session::hold_terminal(when == "late"),
+        (Some(session::HOLD_TERMINAL), []) => Ok(session::hold_terminal()),
         (Some(session::NEXT), [origin]) => session::next(origin.into()),
         _ => stand_in(name, &words),
     };

@@ -10,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use phasewall_protocol::Status;
+use phasewall_protocol::{HeldBy, RunView};
 
 use super::arguments::Arguments;
 use super::judge::Judge;
@@ -95,9 +95,8 @@ fn is_installed(script: &Path) -> Result<bool, Fault> {
         return Ok(false);
     }
     let judge = Judge::here(None)?;
-    let Some(run) = judge.client.ask(Status { caller: judge.caller.clone() })? else {
-        return Ok(!script.starts_with(&judge.caller.cwd));
-    };
-    let write = format!(": >{}", phasewall_parsers::quote(&script.to_string_lossy()));
-    Ok(!script.starts_with(&run.project) && !(run.binds() && judge.would_pass(&write, Default::default())?))
+    match judge.client.ask(HeldBy { caller: judge.caller.clone() })?.filter(RunView::binds) {
+        Some(_) => judge.is_out_of_reach(&script),
+        None => Ok(!script.starts_with(&judge.caller.cwd) && !script.starts_with(env::temp_dir())),
+    }
 }

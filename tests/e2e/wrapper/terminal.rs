@@ -151,11 +151,14 @@ fn it_lives_on_after_a_denial_and_nothing_typed_gets_round_it() {
 #[test]
 fn an_agents_harness_sets_its_own_prompts_in_any_phase() {
     let world = world_in("planning");
+    world.write("notes.txt", "$(touch made)\n");
     let mut terminal = Terminal::open(&world, "phasewall-sh");
-    let setup = r#"export PROMPT_COMMAND='export PS1="<\u \$? $(pwd | wc -l)\n[end]"'; export PS2="" PS0=''"#;
-    terminal.press(&format!("{setup}\n"), " 0 1\r\n[end]");
+    let setup =
+        r#"export PROMPT_COMMAND='export PS1="<\u $? $(cat notes.txt)\n[end]"'; export PS2="" PS0=''"#;
+    terminal.press(&format!("{setup}\n"), " 0 $(touch made)\r\n[end]");
     let shown = terminal.press("false\n", "[end]");
-    assert!(shown.ends_with(" 1 1\n[end]") && !shown.contains("phasewall"), "{shown}");
+    assert!(shown.ends_with(" 1 $(touch made)\n[end]") && !shown.contains("phasewall"), "{shown}");
+    assert!(!world.project.join("made").exists());
 }
 
 #[test]

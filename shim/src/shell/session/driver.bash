@@ -14,7 +14,7 @@ __pw_hold() {
     builtin shopt -s interactive_comments
     if [[ $- == *i* ]]; then
         [[ -S /dev/fd/0 ]] || builtin exit 126
-        [[ ${__pw_terminal-} ]] || __pw_terminal=$(__pw_helper --hold-terminal "${3-early}" <&200)
+        [[ ${3-} ]] || builtin : "$(__pw_helper --hold-terminal <&200)"
     fi
     builtin return "${__pw_held[0]}"
 }
@@ -39,7 +39,7 @@ __pw_next() {
     {
         {
             builtin printf '%s\0' "$$" "${__pw_held[0]}" "${__pw_held[1]}" "${#__pw_held[@]}" "${__pw_held[@]:3}" \
-                "${__pw_lines-0}" "${__pw_terminal-}" "${PS2-}" "$__pw_start" "$__pw_files" "$1"
+                "${__pw_lines-0}" "${PS2-}" "$__pw_start" "$__pw_files" "$1"
             __pw_describe '\0'
             [[ -z ${__pw_aliases-} ]] || builtin alias -p
             builtin printf '\0'

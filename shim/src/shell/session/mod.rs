@@ -67,7 +67,16 @@ pub fn is_on_terminal() -> bool {
 pub fn start(name: &str, arguments: &Arguments) -> Result<ExitCode, Fault> {
     let judge = Judge::here(None)?;
     let mut shell;
+    let mut terminal = None;
     if arguments.is_interactive || is_on_terminal() {
+        // Bash may refuse other options, and would then leave the terminal held.
+        if arguments
+            .short
+            .iter()
+            .all(|word| word.as_encoded_bytes().iter().all(|byte| b"-ils".contains(byte)))
+        {
+            terminal = terminal::Terminal::hold();
+        }
         // The sandbox closes descriptors above 2, so they are set up inside it.
         shell = Command::new(env::current_exe()?);
         shell.args([INTERACT, name]).args(arguments.long).arg("--noediting").args(arguments.short);
@@ -81,7 +90,9 @@ pub fn start(name: &str, arguments: &Arguments) -> Result<ExitCode, Fault> {
         shell.args(arguments.options()).args(["+xv", "-c", "--", &turns, name]);
     }
     shell.args(arguments.operands);
-    Ok(confine::launch(&judge.client, judge.caller, shell, Job::Shell))
+    let failure = confine::launch(&judge.client, judge.caller, shell, Job::Shell);
+    drop(terminal);
+    Ok(failure)
 }
 
 /// Becomes an interactive bash whose input is a socket that carries nothing but turns. Bash's own loop

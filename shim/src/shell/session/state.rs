@@ -13,6 +13,9 @@ const AUTOMATIC: &str = "_ BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH_ARGV BAS
 const ACTIVE: &str = "BASH_COMPAT BASH_XTRACEFD EXECIGNORE GLOBIGNORE HISTFILE MAILPATH POSIXLY_CORRECT \
                       PROMPT_COMMAND PS0 PS1 PS2 PS4";
 
+/// Has bash show its prompts with no `$` or backtick expanded.
+pub const PLAIN_PROMPTS: &str = "shopt -u promptvars";
+
 pub struct Report<'a> {
     pub pid: &'a str,
     pub status: u8,
@@ -21,8 +24,6 @@ pub struct Report<'a> {
     pub pipe_status: Vec<u8>,
     /// How many lines of input the commands so far took.
     pub lines: usize,
-    /// The terminal's own modes, which [`super::hold_terminal`] printed.
-    pub terminal: &'a str,
     pub second_prompt: &'a str,
     /// The traps, options, variables and functions after the start-up files, which are the person's.
     start: &'a str,
@@ -53,7 +54,6 @@ impl<'a> Report<'a> {
             flags,
             pipe_status: parts.by_ref().take(stages).filter_map(|status| status.parse().ok()).collect(),
             lines: parts.next()?.parse().ok()?,
-            terminal: parts.next()?,
             second_prompt: parts.next()?,
             start: parts.next()?,
             files: parts.next()?,
@@ -77,7 +77,11 @@ impl<'a> Report<'a> {
     }
 
     pub fn is_interactive(&self) -> bool {
-        !self.terminal.is_empty()
+        self.flags.contains('i')
+    }
+
+    pub fn expands_prompts(&self) -> bool {
+        self.options.lines().all(|line| line != PLAIN_PROMPTS)
     }
 
     pub fn variable_names(&self) -> impl Iterator<Item = &'a str> {
@@ -107,7 +111,7 @@ impl<'a> Report<'a> {
         let last_word = |line: &str| quote(line.rsplit(' ').next().unwrap_or_default());
         let traps =
             self.changed(self.traps).map(|line| pair(line, format!("builtin trap - {}", last_word(line))));
-        let options = self.changed(self.options).map(|line| {
+        let options = self.changed(self.options).filter(|line| !line.ends_with(" promptvars")).map(|line| {
             let flipped = match line.split(' ').nth(1) {
                 Some("-o") => "set +o",
                 Some("+o") => "set -o",
@@ -124,10 +128,9 @@ impl<'a> Report<'a> {
         files.sort_by_key(|file| std::cmp::Reverse(file.number));
         let files = files.into_iter().map(|OpenFile { number, path, is_written }| {
             let code = format!("exec {number}{}{}", if is_written { ">>" } else { "<" }, quote(&path));
-            pair(
-                &code,
-                format!("builtin command exec {number}>{}", if number == 1 { "&2" } else { "/dev/null" }),
-            )
+            let instead = if number == 1 { "&2" } else { "/dev/null" };
+            // Behind `builtin`, the redirect would not last.
+            pair(&code, format!("builtin unset -f exec && exec {number}>{instead}"))
         });
         traps.chain(options).chain(variables).chain(files).collect()
     }

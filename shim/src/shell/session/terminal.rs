@@ -8,42 +8,49 @@ use rustix::process::Signal;
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
 use super::input;
-use crate::shell::{Fault, MAX_COMMAND_BYTES};
+use crate::shell::MAX_COMMAND_BYTES;
 
 /// What the terminal does by itself while a command runs, and not while one is typed.
-const COOKED: LocalModes = LocalModes::ICANON.union(LocalModes::ECHO).union(LocalModes::ISIG);
+const COOKED: [LocalModes; 3] = [LocalModes::ICANON, LocalModes::ECHO, LocalModes::ISIG];
+/// While the terminal is held, `VTIME` is this plus a bit for each of those modes that was on. There the
+/// note outlives this process, and with `VMIN` at 1 it has no effect.
+const HELD: u8 = 0xa8;
+/// The most that Linux keeps of a line while the terminal does the editing.
+const COOKED_LINE_BYTES: u64 = 4095;
 
-/// Turns the terminal's own line editing off, and prints its modes as they were. This comes before the
-/// prompt, because the terminal would cut a line that is typed at once to 4,095 bytes. For the first prompt
-/// and after Ctrl-C it `is_late`, and also prints how many bytes the terminal has echoed meanwhile.
-pub fn hold_terminal(is_late: bool) -> Result<ExitCode, Fault> {
-    match tcgetattr(io::stdin()) {
-        Ok(mut modes) => {
-            let before = modes.local_modes & COOKED;
-            modes.local_modes -= COOKED;
-            modes.special_codes[SpecialCodeIndex::VMIN] = 1;
-            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
-            _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
-            let echoed = if is_late { rustix::io::ioctl_fionread(io::stdin()).unwrap_or(0) } else { 0 };
-            writeln!(io::stdout(), "{} {echoed}", before.bits())?;
-        }
-        Err(_) => writeln!(io::stdout(), "none")?,
-    }
-    Ok(ExitCode::SUCCESS)
+/// Holds the terminal from before a prompt until the turn that reads the command.
+pub fn hold_terminal() -> ExitCode {
+    std::mem::forget(Terminal::hold());
+    ExitCode::SUCCESS
 }
 
-/// A terminal that is held. It gets its modes back when this is dropped.
+/// Stdin, with its own line editing off. It gets its modes back when this is dropped.
 pub struct Terminal {
     modes: LocalModes,
-    echoed: Cell<u64>,
+    /// How many bytes were typed, and so echoed, before it was held.
+    early: Cell<u64>,
+    /// So many were that the terminal may have dropped some.
+    pub has_overflowed: bool,
 }
 
 impl Terminal {
-    /// `printed` is what [`hold_terminal`] printed.
-    pub fn held(printed: &str) -> Option<Self> {
-        let (modes, echoed) = printed.split_once(' ')?;
-        let modes = LocalModes::from_bits_truncate(modes.parse().ok()?) & COOKED;
-        Some(Self { modes, echoed: Cell::new(echoed.parse().ok()?) })
+    pub fn hold() -> Option<Self> {
+        let mut now = tcgetattr(io::stdin()).ok()?;
+        let bits = || COOKED.into_iter().zip([1, 2, 4]);
+        let mut note = now.special_codes[SpecialCodeIndex::VTIME];
+        let mut early = 0;
+        if note & !7 != HELD || now.local_modes.contains(LocalModes::ICANON) {
+            note = bits()
+                .filter(|(mode, _)| now.local_modes.contains(*mode))
+                .fold(HELD, |all, (_, bit)| all | bit);
+            now.local_modes -= COOKED.into_iter().collect();
+            now.special_codes[SpecialCodeIndex::VMIN] = 1;
+            now.special_codes[SpecialCodeIndex::VTIME] = note;
+            tcsetattr(io::stdin(), OptionalActions::Now, &now).ok()?;
+            early = rustix::io::ioctl_fionread(io::stdin()).unwrap_or(0);
+        }
+        let modes = bits().filter(|(_, bit)| note & bit != 0).map(|(mode, _)| mode).collect();
+        Some(Self { modes, early: Cell::new(early), has_overflowed: early >= COOKED_LINE_BYTES })
     }
 
     /// As [`input::plain_line`], with the keys that erase, interrupt and end the input.
@@ -80,8 +87,8 @@ impl Terminal {
     }
 
     fn echo(&self, bytes: &[u8]) {
-        let echoed = self.echoed.replace(self.echoed.get().saturating_sub(1));
-        if echoed == 0 && self.modes.contains(LocalModes::ECHO) {
+        let early = self.early.replace(self.early.get().saturating_sub(1));
+        if early == 0 && self.modes.contains(LocalModes::ECHO) {
             _ = io::stderr().write_all(bytes);
         }
     }
@@ -108,6 +115,7 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         if let Ok(mut modes) = tcgetattr(io::stdin()) {
             modes.local_modes |= self.modes;
+            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
             _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
         }
     }

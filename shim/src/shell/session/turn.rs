@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use phasewall_parsers::Earlier;
 
-use super::state::Report;
+use super::state::{PLAIN_PROMPTS, Report};
 use super::terminal::Terminal;
 use super::{aliases, input, phase};
 use crate::confine::NOT_RUN;
@@ -24,11 +24,16 @@ pub fn next(origin: PathBuf) -> Result<ExitCode, Fault> {
         tell("phasewall-sh can no longer tell the state of this shell, and ends it.");
         return Ok(ExitCode::FAILURE);
     };
-    let terminal = Terminal::held(report.terminal);
+    let terminal = report.is_interactive().then(Terminal::hold).flatten();
     let command = read(&report, terminal.as_ref());
     let mut turn = Turn { report: &report, setup: Vec::new() };
-    let verdict = turn.judge(&command, origin).unwrap_or_else(|fault| {
+    let is_cut = terminal.as_ref().is_some_and(|terminal| terminal.has_overflowed);
+    let judged = if is_cut { Err(Fault::Cut) } else { turn.judge(&command, origin) };
+    let verdict = judged.unwrap_or_else(|fault| {
         fault.report();
+        if command.is_last {
+            turn.setup.push(format!("builtin trap - EXIT; builtin exit {NOT_RUN}"));
+        }
         None
     });
     let code = turn.code(&command, verdict.as_deref());
@@ -59,7 +64,9 @@ impl Turn<'_> {
         // A run may have become hardened since the shell began.
         judge.caller.traits.confinable = phasewall_sandbox::is_confined();
         let definitions = self.report.definitions();
-        let earlier = Earlier { definitions: &definitions, standing: &[], lives_on: true };
+        let expands_prompts = self.report.expands_prompts();
+        let mut earlier =
+            Earlier { definitions: &definitions, standing: &[], lives_on: true, expands_prompts };
         let mut standing = Vec::new();
         for held in self.report.standing() {
             if judge.would_pass(&held.code, earlier)? {
@@ -88,7 +95,16 @@ impl Turn<'_> {
         }
         self.setup.extend(phase::environment(&judge, self.report)?);
         let line = text.strip_suffix('\n').unwrap_or(&text);
-        Ok(judge.passes(line, Earlier { standing: &standing, ..earlier })?.then_some(text))
+        // A harness may have PROMPT_COMMAND paste a command's output into PS1, which bash would then run.
+        let plain = Earlier { expands_prompts: false, ..earlier };
+        let needs_plain =
+            line.contains("PROMPT_COMMAND") && judge.doubts(line, earlier) > judge.doubts(line, plain);
+        if needs_plain {
+            earlier = plain;
+        }
+        let passes = judge.passes(line, Earlier { standing: &standing, ..earlier })?;
+        self.setup.extend((passes && needs_plain).then(|| format!("builtin {PLAIN_PROMPTS}")));
+        Ok(passes.then_some(text))
     }
 
     /// The command stands in braces, so that bash has read all of it before any of it runs.
@@ -100,8 +116,7 @@ impl Turn<'_> {
             0 => ("; ".to_owned(), command.lines),
             before => ("\n".repeat(before), before + command.lines),
         };
-        let notes =
-            format!("__pw_last=${{__pw_held[2]}} __pw_held=() __pw_lines={lines} __pw_terminal={gap}");
+        let notes = format!("__pw_last=${{__pw_held[2]}} __pw_held=() __pw_lines={lines}{gap}");
         let setup: String = self.setup.iter().map(|code| format!("{code}; ")).collect();
         let begin = setup + &self.resume(text);
         match text {
