@@ -37,7 +37,7 @@ impl Terminal {
     fn until(&mut self, end: &str) -> String {
         let mut shown = Vec::new();
         while !shown.ends_with(end.as_bytes()) {
-            let patience = Timespec { tv_sec: 60, tv_nsec: 0 };
+            let patience = Timespec { tv_sec: 30, tv_nsec: 0 };
             let mut byte = [0];
             let is_ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience)) == Ok(1);
             assert!(
