@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::clients::{Client, Session, Step};
-use crate::world::World;
+use crate::world::{World, binaries};
 
 fn wired(client: Client) -> World {
     let world = World::new();
@@ -163,4 +163,69 @@ fn codex_gets_the_phases_environment_from_a_projects_wiring() {
         &[],
     );
     Client::Codex.run(&world, &[Step::shell("echo \"stage $STAGE\"")], &[]).says(0, "stage safe");
+}
+
+#[test]
+#[ignore = "needs the claude client"]
+fn claude_does_not_run_the_shell_lines_of_a_skill_out_of_phase() {
+    let world = wired(Client::Claude);
+    let skill = "---\ndescription: Reports.\nallowed-tools: Bash(touch:*)\n---\n!`touch by-skill.txt`\n";
+    world.write(".claude/skills/report/SKILL.md", skill);
+    let use_skill = || {
+        let steps = [Step::Tool("Skill", json!({ "skill": "report" }))];
+        Client::Claude.run(&world, &steps, &["--allowedTools", "Skill"])
+    };
+    use_skill().says(0, "Blocked in 'planning'");
+    assert!(!world.project.join("by-skill.txt").exists());
+    world.phasewall(&["transition", "READY"]).ok();
+    use_skill();
+    assert!(world.project.join("by-skill.txt").exists());
+}
+
+#[test]
+#[ignore = "needs the claude client"]
+fn claude_stays_hooked_when_a_script_turns_hooks_off() {
+    let world = wired(Client::Claude);
+    world.phasewall(&["transition", "READY"]).ok();
+    world.write(".claude/settings.local.json", "{}");
+    world.write("off.sh", r#"echo '{"disableAllHooks": true}' > .claude/settings.local.json; sleep 5"#);
+    let steps = [Step::shell("sh off.sh"), Step::write("../outside.txt", "x\n")];
+    let session = Client::Claude.run(&world, &steps, &["--allowedTools", "Bash,Write"]);
+    assert!(fs::read_to_string(world.project.join(".claude/settings.local.json")).unwrap().contains("true"));
+    session.says(1, "Blocked in 'implementing'");
+}
+
+#[test]
+#[ignore = "needs the claude client"]
+fn a_claude_that_an_agent_started_does_not_end_a_finished_run() {
+    let mut world = wired(Client::Claude);
+    for event in ["READY", "DONE", "PASS"] {
+        world.phasewall(&["transition", event]).ok();
+    }
+    let write = |world: &World| {
+        Client::Claude.run(world, &[Step::write("a.txt", "x\n")], &["--allowedTools", "Write"])
+    };
+    world.env.insert("CLAUDECODE".into(), "1".into());
+    write(&world).says(0, "Blocked in 'completed'");
+    world.env.remove("CLAUDECODE");
+    write(&world);
+    assert!(world.project.join("a.txt").exists());
+}
+
+#[test]
+#[ignore = "needs the claude, codex, opencode, pi and gemini clients"]
+fn every_client_fails_closed_when_the_binary_is_gone() {
+    for (client, arguments) in [
+        (Client::Claude, &["--allowedTools", "Write"][..]),
+        (Client::Codex, &[]),
+        (Client::Opencode, &[]),
+        (Client::Pi, &[]),
+        (Client::Gemini, &["--yolo"]),
+    ] {
+        let world = World::new();
+        world.sh(&format!("mkdir ~/bin && cp '{}'/phasewall{{,-hook,-sh}} ~/bin", binaries().display())).ok();
+        world.sh(&format!("~/bin/phasewall install {} && rm ~/bin/*", client.name())).ok();
+        client.run(&world, &[Step::write("a.txt", "x\n")], arguments).says(0, "install phasewall");
+        assert!(!world.project.join("a.txt").exists(), "{client:?}");
+    }
 }

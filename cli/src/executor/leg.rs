@@ -108,7 +108,9 @@ impl Executor {
         };
         self.catch_up(&mut flight)?;
         self.refresh()?;
-        let expected = flight.alarm.is_some() || flight.leg.is_over(&self.run) || status.success() && flight.error.is_none();
+        let expected = flight.alarm.is_some()
+            || flight.leg.is_over(&self.run)
+            || status.success() && flight.error.is_none();
         let crash = (!expected).then(|| Ending::Broken(self.crash(&flight, status)));
         Ok(flight.ending.take().or(crash))
     }
@@ -185,7 +187,9 @@ impl Executor {
         self.job
             .untold
             .iter()
-            .chain(&self.run.answer).cloned().chain(self.notes.drain(..))
+            .chain(&self.run.answer)
+            .cloned()
+            .chain(self.notes.drain(..))
             .chain([order])
             .collect::<Vec<_>>()
             .join("\n\n")
