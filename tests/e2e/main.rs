@@ -8,6 +8,8 @@
     reason = "a test fails by panicking"
 )]
 
+mod authoring;
+mod built_in;
 mod clients;
 mod controls;
 mod executor;
@@ -18,7 +20,9 @@ mod host_payloads;
 mod installing;
 mod packaging;
 mod plugin;
+mod mcp;
 mod real_hosts;
 mod runs;
+mod statewright;
 mod world;
 mod wrapper;

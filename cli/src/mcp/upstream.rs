@@ -24,6 +24,8 @@ use super::session::Session;
 const START_LIMIT: Duration = Duration::from_secs(20);
 /// How soon a run that a person starts is noticed. Changes within a run arrive as events.
 const NEW_RUN_INTERVAL: Duration = Duration::from_secs(2);
+/// Set for the servers that we start, so that a workflow which names `phasewall mcp` starts it only once.
+const NESTED: &str = "PHASEWALL_UPSTREAM";
 
 pub struct Proxy {
     session: Session,
@@ -145,7 +147,9 @@ impl Proxy {
             links.close().await;
             links.run = run.map(|run| run.id);
         }
-        if let Some(run) = run.filter(|run| !links.workflows.contains(&run.workflow)) {
+        if let Some(run) =
+            run.filter(|run| !links.workflows.contains(&run.workflow) && std::env::var_os(NESTED).is_none())
+        {
             let (session, view) = (self.session.clone(), run.clone());
             for server in blocking(move || session.workflow(&view)).await?.upstream_servers {
                 if links.servers.is_empty() {
@@ -174,7 +178,12 @@ impl Proxy {
 
     async fn start(&self, server: &UpstreamServer, run: &RunView) -> anyhow::Result<Link> {
         let mut command = tokio::process::Command::new(&server.command);
-        command.args(&server.args).envs(&server.env).current_dir(&run.project).kill_on_drop(true);
+        command
+            .args(&server.args)
+            .envs(&server.env)
+            .env(NESTED, "1")
+            .current_dir(&run.project)
+            .kill_on_drop(true);
         let listener = Listener { is_stale: AtomicBool::new(false), changed: self.changed.clone() };
         let service = listener.serve(TokioChildProcess::new(command)?).await?;
         Ok(Link { tools: service.list_all_tools().await?, service })

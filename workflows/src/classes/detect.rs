@@ -8,7 +8,7 @@ use super::runners::task_names;
 use super::tasks::{self, TaskRunner};
 
 /// What the project set up for itself comes first, so that it is what a `run` guard runs.
-const FINDERS: [fn(&Folder, &mut Classes); 6] = [task_runners, rust, go, java, node, python];
+const FINDERS: [fn(&Folder, &mut Classes); 7] = [task_runners, rust, go, java, node, python, make_check];
 
 pub fn classes(top: &Folder) -> Classes {
     let mut classes = found_in(top);
@@ -56,9 +56,7 @@ impl Classes {
 
     fn add_tasks(&mut self, runner: &TaskRunner, command: &str, folder: &Folder) {
         for class in ["test", "lint", "build"] {
-            // By GNU's conventions, `make check` runs the tests.
-            let further = (runner.tool == "make" && class == "test").then_some(&"check");
-            let mut names = task_names(class).iter().chain(further);
+            let mut names = task_names(class).iter();
             if let Some(name) =
                 names.find(|name| (runner.find)(folder, name).is_some_and(|task| !task.is_stub()))
             {
@@ -84,6 +82,13 @@ fn task_runners(folder: &Folder, classes: &mut Classes) {
         .is_some_and(|task| task.needs.iter().any(|first| task_names("build").contains(&first.as_str())))
     {
         classes.add("build", "make");
+    }
+}
+
+/// By GNU's conventions it runs the tests, but elsewhere it often only lints.
+fn make_check(folder: &Folder, classes: &mut Classes) {
+    if !classes.lines.contains_key("test") && (tasks::MAKE.find)(folder, "check").is_some() {
+        classes.add("test", "make check");
     }
 }
 
@@ -221,14 +226,15 @@ fn python_tests(folder: &Folder, started: &dyn Fn(&str) -> String) -> Option<Str
         .entries()
         .iter()
         .any(|name| name.ends_with(".py") || folder.has(&format!("{name}/__init__.py")));
-    let sets_path = folder.has("conftest.py")
+    let is_rooted = |place: &str| place.is_empty() || folder.has(&format!("{place}/__init__.py"));
+    let sets_path = tests.as_ref().is_some_and(|(place, _)| is_rooted(place))
+        || folder.has("conftest.py")
         || folder.mentions(&["pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"], "pythonpath");
     let path = if has_loose_modules && !sets_path { " -o pythonpath=." } else { "" };
     match tests {
         _ if !is_set_up && folder.has("manage.py") => Some(format!("{} manage.py test", started("python3"))),
         Some((place, texts)) if !is_set_up && texts.iter().all(needs_no_pytest) => {
-            let is_found_from_top = place.is_empty() || folder.has(&format!("{place}/__init__.py"));
-            let start = if is_found_from_top { String::new() } else { format!(" discover -s {place}") };
+            let start = if is_rooted(place) { String::new() } else { format!(" discover -s {place}") };
             Some(format!("{} -m unittest{start}", started("python3")))
         }
         None if !is_set_up => None,

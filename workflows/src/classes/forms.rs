@@ -102,6 +102,7 @@ impl<'a> Setting<'a> {
             "?" => true,
             "=" => !value()?.starts_with('@') || attached.is_some(),
             "#" => value().is_some_and(|count| count == "auto" || count.parse::<u32>().is_ok()),
+            "~" => is_test(Path::new(&value()?.replace('*', "_"))),
             "/" => self.paths(&Word::Text(value()?.to_owned())).is_some(),
             words => value()
                 .is_some_and(|value| words.trim_start_matches(':').split(',').any(|word| word == value)),
@@ -282,5 +283,5 @@ fn specs(runner: &Runner) -> impl Iterator<Item = &'static str> {
 /// What follows the flag's name in the runner's list.
 fn kind_of(runner: &Runner, name: &str) -> Option<&'static str> {
     let kinds = specs(runner).filter_map(|spec| spec.strip_prefix(name));
-    kinds.into_iter().find(|kind| ["", "=", "/", "?", "#", "!"].contains(kind) || kind.starts_with(':'))
+    kinds.into_iter().find(|kind| ["", "=", "/", "?", "#", "~", "!"].contains(kind) || kind.starts_with(':'))
 }

@@ -11,6 +11,8 @@ mod pin;
 mod runners;
 mod script;
 mod tasks;
+#[cfg(test)]
+mod tests;
 
 pub use material::{PATH_CLASSES, expand_glob, is_test_material};
 pub use pin::{Pin, PinnedPart};

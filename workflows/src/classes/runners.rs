@@ -10,7 +10,8 @@ pub struct Runner {
     /// The program and its subcommands. `|` parts other spellings of a word.
     pub command: &'static str,
     /// `-k=` takes any value, `-C/` a path inside the project, and `--cov?` a value only after `=`.
-    /// `-n#` takes a count, and `--tb:a,b` one of those words. `--check!` must be given.
+    /// `-n#` takes a count, `-p~` a pattern for tests' names, and `-f:a,b` one of those words.
+    /// `--check!` must be given.
     pub flags: &'static [&'static str],
     pub operands: Operands,
 }
@@ -52,7 +53,7 @@ const PYTEST: &str = "-v --verbose -q --quiet -x --exitfirst -s -l --showlocals 
     --version --help";
 const UNITTEST: &str =
     "-v --verbose -q --quiet -f --failfast -b --buffer -c --catch --locals -k= --durations=
-    -s/ --start-directory/ -t/ --top-level-directory/ -p:test*.py,test_*.py,*_test.py";
+    -s/ --start-directory/ -t/ --top-level-directory/ -p~ --pattern~";
 
 const JEST: &str = "-t= --testNamePattern= --testPathPattern= --testPathPatterns= --testPathIgnorePatterns=
     --verbose? --silent? --ci -i --runInBand -w= --maxWorkers= -b --bail? --coverage? --no-coverage --no-cache

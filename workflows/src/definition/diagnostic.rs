@@ -49,6 +49,7 @@ codes! {
     WrongType "wrong-type" Error,
     MissingKey "missing-key" Error,
     MisspeltKey "misspelt-key" Error,
+    MisplacedKey "misplaced-key" Error,
     BadTransition "bad-transition" Error,
     BadGuard "bad-guard" Error,
     UndefinedState "undefined-state" Error,

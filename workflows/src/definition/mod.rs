@@ -8,6 +8,8 @@ mod lower;
 mod model;
 mod powers;
 mod shape;
+#[cfg(test)]
+mod tests;
 
 pub use builtin::BUILT_IN;
 pub use diagnostic::{Code, Diagnostic, Severity, nearest, printable};

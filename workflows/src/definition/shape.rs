@@ -16,6 +16,24 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 /// Left blank, each of these could mean "nothing" or "no limit".
 const AMBIGUOUS_IF_BLANK: [&str; 5] = ["allowed_tools", "allowed_commands", "writable", "guard", "guards"];
 
+/// Keys that people reach for, which are too far from the right one to look misspelt.
+const SYNONYMS: [(&str, &str); 8] = [
+    ("approval", "requires_approval"),
+    ("approval_required", "requires_approval"),
+    ("needs_approval", "requires_approval"),
+    ("cond", "guard"),
+    ("tools", "allowed_tools"),
+    ("commands", "allowed_commands"),
+    ("denied_tools", "disallowed_tools"),
+    ("denied_commands", "disallowed_commands"),
+];
+
+/// Ignoring one of these in the wrong place would leave the agent freer than the author thinks.
+const ENFORCING: [(&str, &str); 2] = [
+    ("requires_approval guard", "an exit, beside its `target`, `fork` or `invoke`"),
+    ("allowed_tools disallowed_tools allowed_commands disallowed_commands writable blocked_env", "a state"),
+];
+
 /// The JSON Schema of a workflow file.
 pub fn schema() -> &'static Value {
     &SCHEMA
@@ -76,6 +94,7 @@ impl Shape<'_, '_> {
         label: &str,
         span: Option<&Span>,
     ) {
+        let is_closed = form.get("additionalProperties").is_none();
         let mut missing = texts(form, "required").unwrap_or_default();
         for entry in node.entries() {
             let (key, place) = (entry.key.as_str(), Place::Span(entry.key_span.as_ref()));
@@ -88,11 +107,25 @@ impl Shape<'_, '_> {
                     self.findings.add(Code::WrongType, place, format!("`{key}` is left blank"), help);
                 }
             } else if !is_private(key) {
-                meant = nearest(key, known.keys().map(String::as_str));
+                let synonym =
+                    SYNONYMS.iter().find(|(other, meant)| *other == key && known.contains_key(*meant));
+                meant = synonym
+                    .map(|(_, meant)| *meant)
+                    .or_else(|| nearest(key, known.keys().map(String::as_str)));
                 if let Some(meant) = meant {
                     let message = format!("`{key}` looks like a misspelt key");
                     self.findings.add(Code::MisspeltKey, place, message, &format!("did you mean `{meant}`?"));
-                } else if form.get("additionalProperties").is_none() {
+                } else if let Some((_, home)) =
+                    ENFORCING.iter().find(|(keys, _)| is_closed && keys.split(' ').any(|known| known == key))
+                {
+                    let message = format!("`{key}` would enforce nothing in {label}");
+                    self.findings.add(
+                        Code::MisplacedKey,
+                        place,
+                        message,
+                        &format!("it belongs in {home}; check its indentation"),
+                    );
+                } else if is_closed {
                     let message = format!("`{key}` means nothing in {label}, and is ignored");
                     let help = "check its indentation; a key of your own may begin with `x-`";
                     self.findings.add(Code::UnknownKey, place, message, help);

@@ -1,6 +1,8 @@
 //! A workflow as nodes and edges, for whatever draws one.
 
 mod render;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, VecDeque};
 

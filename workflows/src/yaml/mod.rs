@@ -2,6 +2,8 @@
 
 mod json;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
