@@ -2,8 +2,21 @@
 
 use serde_json::{Value, json};
 
+macro_rules! pages {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../../docs/", $name)))),*] };
+}
+
 /// File names and texts.
-const PAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+const PAGES: &[(&str, &str)] = pages!(
+    "executor.md",
+    "hosts.md",
+    "mcp.md",
+    "policy.md",
+    "settings.md",
+    "shell-analysis.md",
+    "statewright.md",
+    "workflows.md"
+);
 const MAX_RESULTS: usize = 4;
 const MAX_EXCERPT_BYTES: usize = 2400;
 
@@ -82,4 +95,18 @@ fn sections() -> Vec<Section> {
         }
     }
     sections
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_page_is_built_in() {
+        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            assert!(
+                !name.ends_with(".md") || super::PAGES.iter().any(|(page, _)| *page == name),
+                "add {name} to PAGES"
+            );
+        }
+    }
 }

@@ -118,14 +118,26 @@ impl Session {
         let (caller, nonce) = (self.caller.clone(), proof::nonce()?);
         let request =
             daemon::Transition { caller, event: event.clone(), data, branch, patience: PATIENCE, nonce };
-        let daemon::Moved { from, outcome, run } = self.client.ask(request)?;
-        let gate = match outcome {
-            daemon::Outcome::Changed(step) => return Ok(Outcome::Done(moved(&from, &step, &run))),
+        let daemon::Moved { from, outcome, run } = match self.client.ask(request) {
+            Ok(moved) => moved,
+            // Sending a waiting gate's event again moves nothing, but puts the question once more.
+            Err(refusal) => {
+                let run = self.run()?.filter(|run| run.gate.as_ref().is_some_and(|gate| gate.event == event));
+                return self.ask_at_gate(run.ok_or(refusal)?, None);
+            }
+        };
+        match outcome {
+            daemon::Outcome::Changed(step) => Ok(Outcome::Done(moved(&from, &step, &run))),
             daemon::Outcome::Checking(line) => {
                 anyhow::bail!("`{line}` is still running. Send {event} again to wait for its result.")
             }
-            daemon::Outcome::Gated => run.gate.clone().context("The gate has already been answered.")?,
-        };
+            daemon::Outcome::Gated => self.ask_at_gate(run, sent),
+        }
+    }
+
+    fn ask_at_gate(self, run: RunView, sent: Option<String>) -> anyhow::Result<Outcome> {
+        let gate = run.gate.clone().context("The gate has already been answered.")?;
+        let (from, event) = (run.phase.clone(), gate.event.clone());
         let command = format!("phasewall approve {}", gate.id);
         let question = format!("The agent asks to move from '{from}' to '{}'.", gate.target);
         let parts =
