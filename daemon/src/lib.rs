@@ -19,5 +19,6 @@ pub mod settings;
 mod store;
 pub mod trust;
 
+pub use run::load_bundle;
 pub use server::{DaemonError, Lock, Options, decode, serve};
 pub use store::{Archive, PastRun, Repaired, StoreError, repair};

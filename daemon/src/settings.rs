@@ -36,7 +36,24 @@ struct Fleet<'a> {
 
 /// The settings in force for a project. While the files are unchanged it costs a `stat` of each.
 pub fn load(folders: &Folders, project: Option<&Path>) -> Result<Arc<Settings>, SettingsError> {
-    load_under(Fleet { folder: Path::new("/etc/phasewall"), owner: 0 }, folders, project)
+    load_under(fleet(), folders, project)
+}
+
+/// The settings that would be in force if `file` were the user's own.
+pub fn load_instead(file: &Path, folders: &Folders, project: &Path) -> Result<Settings, SettingsError> {
+    fs::metadata(file)
+        .map_err(|error| SettingsError::Invalid { path: file.to_owned(), cause: error.to_string() })?;
+    let fleet = fleet();
+    Files {
+        user: file.to_owned(),
+        project: Some(trust::settings_path(project)),
+        fleet: fleet.folder.join(FILE_NAME),
+    }
+    .read(fleet, folders)
+}
+
+fn fleet() -> Fleet<'static> {
+    Fleet { folder: Path::new("/etc/phasewall"), owner: 0 }
 }
 
 fn load_under(

@@ -20,6 +20,7 @@ mod payload;
 mod pi;
 mod surroundings;
 mod tool_use;
+mod transcript;
 pub mod wording;
 
 use std::path::{Path, PathBuf};
@@ -34,6 +35,7 @@ use hook::{Moment, Reply};
 pub use payload::{Fields, PayloadError};
 pub use surroundings::Machine;
 pub use tool_use::{MCP_SERVER, ToolUse};
+pub use transcript::Transcript;
 
 pub static HOSTS: &[&dyn Host] =
     &[&claude::Claude, &codex::Codex, &opencode::Opencode, &pi::Pi, &gemini::Gemini, &cursor::Cursor];
@@ -78,6 +80,11 @@ pub trait Host: Sync {
     /// The JSON for the hook's standard output.
     fn answer(&self, payload: &Fields, reply: Reply) -> Option<Value> {
         hook::answer(payload, reply)
+    }
+
+    /// A reader for the host's records of past conversations.
+    fn transcript(&self) -> Option<Box<dyn Transcript>> {
+        None
     }
 
     /// Whether a payload is this host's, even though it came to another host's hook.

@@ -198,6 +198,7 @@ mod tests {
             what: "`sed -i` edits src/main.rs, and this phase cannot write.".into(),
             instead: None,
             remedy: None,
+            setting: None,
             span: None,
         };
         let verdict = Verdict { findings: vec![finding.clone(), finding], ..Verdict::default() };

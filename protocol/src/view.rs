@@ -67,9 +67,10 @@ pub struct RunView {
     pub tools: Vec<Capability>,
     /// Tokens by phase and model, in a run that the executor drives.
     pub usage: Vec<Usage>,
-    /// Tool calls and result bytes in this visit to the phase.
+    /// Tool calls, result bytes and changed files in this visit to the phase.
     pub calls: u64,
     pub result_bytes: u64,
+    pub files_changed: u64,
     pub transitions: u64,
     /// Rises with each change of phase or status, so that a late view can be told from a new one.
     pub revision: u64,

@@ -50,6 +50,8 @@ pub struct Finding {
     pub instead: Option<String>,
     /// What a person could change in the workflow or the settings to let it pass.
     pub remedy: Option<String>,
+    /// The remedy as a line of YAML, where it is one. A list's entry joins those that are there.
+    pub setting: Option<String>,
     pub span: Option<Span>,
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
-use phasewall_daemon::audit::{MAX_PAGE_ENTRIES, Verifier, stored_time};
+use phasewall_daemon::audit::{Verifier, stored_time};
 use phasewall_protocol::{ReadLog, Record, RunId};
 use phasewall_workflows::verdict::Decision;
 use serde_json::json;
@@ -111,7 +111,7 @@ fn as_json(record: &Record) -> serde_json::Result<serde_json::Value> {
 }
 
 fn show(out: &mut impl Write, record: &Record) -> io::Result<()> {
-    let Summary { label, what, why } = Summary::of(record);
+    let Summary { label, what, why, .. } = Summary::of(record);
     let time = local_time(record, "%Y-%m-%d %H:%M:%S");
     let place = match (record.run, &record.phase) {
         (Some(run), Some(phase)) => format!("run {run} {phase}"),
@@ -123,15 +123,7 @@ fn show(out: &mut impl Write, record: &Record) -> io::Result<()> {
 }
 
 fn verify(history: &History, json: bool) -> anyhow::Result<ExitCode> {
-    let (mut verifier, mut after) = (Verifier::default(), None);
-    let broken = loop {
-        let page = history.page(&ReadLog { after, limit: MAX_PAGE_ENTRIES, ..ReadLog::default() })?;
-        match verifier.check(&page.records, page.ends.as_ref()) {
-            Ok(()) if !page.records.is_empty() => after = Some(verifier.id),
-            result => break result.err(),
-        }
-    };
-    let Verifier { id, hash, count } = verifier;
+    let (Verifier { id, hash, count }, broken) = history.verify()?;
     match broken {
         _ if json => say_json(&json!({
             "intact": broken.is_none(),

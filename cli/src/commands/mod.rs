@@ -11,11 +11,14 @@ mod exec;
 pub(crate) mod install;
 mod log;
 mod manual;
+mod replay;
+mod report;
 mod run;
 pub(crate) mod start;
 pub(crate) mod status;
 mod transition;
 mod trust;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -51,6 +54,12 @@ pub enum Command {
     Log(log::Log),
     /// Carry a task to a final state unattended, each phase on its own model
     Run(run::Run),
+    /// Watch the run live, and answer its gates and denied calls
+    Watch(watch::Watch),
+    /// Write one self-contained HTML page about a run
+    Report(report::Report),
+    /// Show what a workflow or settings would have done to a past run or a transcript
+    Replay(replay::Replay),
     /// Show phasewall judging an agent's calls, in a temporary folder
     Demo(demo::Demo),
     /// Start an agent that has no hooks, with phasewall-sh as its shell
@@ -79,6 +88,9 @@ impl Command {
             Self::Doctor(command) => command.run(),
             Self::Log(command) => command.run(),
             Self::Run(command) => command.run(),
+            Self::Watch(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Replay(command) => command.run(),
             Self::Demo(command) => command.run(),
             Self::Exec(command) => command.run(),
             Self::Manual(command) => command.run(),

@@ -2,7 +2,7 @@
 
 pub mod summary;
 
-use phasewall_daemon::audit::MAX_PAGE_ENTRIES;
+use phasewall_daemon::audit::{Break, MAX_PAGE_ENTRIES, Verifier};
 use phasewall_daemon::{Archive, PastRun, StoreError, git};
 use phasewall_protocol::{Client, Failure, LogPage, ReadLog, Record, RunId};
 
@@ -67,6 +67,18 @@ impl History {
             };
             query.after = Some(last.id);
             records.into_iter().try_for_each(&mut visit)?;
+        }
+    }
+
+    /// Follows the hash chain to its end, or to the first break in it.
+    pub fn verify(&self) -> anyhow::Result<(Verifier, Option<Break>)> {
+        let (mut verifier, mut after) = (Verifier::default(), None);
+        loop {
+            let page = self.page(&ReadLog { after, limit: MAX_PAGE_ENTRIES, ..ReadLog::default() })?;
+            match verifier.check(&page.records, page.ends.as_ref()) {
+                Ok(()) if !page.records.is_empty() => after = Some(verifier.id),
+                result => return Ok((verifier, result.err())),
+            }
         }
     }
 

@@ -9,6 +9,15 @@ pub struct Summary {
     pub label: String,
     pub what: String,
     pub why: Option<String>,
+    pub tone: Tone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Fine,
+    Waits,
+    Stopped,
+    Event,
 }
 
 impl Summary {
@@ -26,6 +35,7 @@ impl Summary {
             }
             "waiver" => format!("the check '{}' for {}", field("guard"), field("event")),
             "stop" => field("why"),
+            "pause" if !is_set("until") => "until it is resumed".to_owned(),
             "output" => format!("{subject}  {} bytes", field("bytes")),
             _ if !subject.is_empty() => subject,
             _ if is_set("event") => field("event"),
@@ -42,7 +52,14 @@ impl Summary {
             (Some(reason), Some(code)) => Some(format!("{reason} [{code}]")),
             (reason, _) => reason.clone(),
         };
-        Self { label, what: what.trim_end().to_owned(), why }
+        let tone = match (record.verdict.as_deref(), record.kind.as_str()) {
+            (Some("deny"), _) | (_, "refused_transition" | "rejection") => Tone::Stopped,
+            (Some("ask"), _) | (_, "gate" | "waiver" | "pause") => Tone::Waits,
+            (_, "check") if !is_set("holds") => Tone::Waits,
+            (Some(_), _) | (_, "check" | "approval") => Tone::Fine,
+            _ => Tone::Event,
+        };
+        Self { label, what: what.trim_end().to_owned(), why, tone }
     }
 }
 

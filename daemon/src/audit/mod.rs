@@ -12,6 +12,7 @@ use serde_json::Value;
 
 pub use chain::{Break, Verifier};
 pub use read::MAX_PAGE_ENTRIES;
+pub use redact::MARK as REDACTED;
 use redact::Redactor;
 
 /// Longer text is stored without its middle.
@@ -133,12 +134,10 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Does ahead of time what storing these texts would, for when they are long.
-pub(crate) fn make_storable<const N: usize>(texts: [&mut Option<String>; N]) {
+/// Texts about one call, as the log would store them.
+pub fn redacted<const N: usize>(texts: [Option<String>; N]) -> [Option<String>; N] {
     let mut redactor = Redactor::default();
-    for text in texts.into_iter().flatten() {
-        *text = shortened(&redactor.text(text), MAX_TEXT_BYTES);
-    }
+    texts.map(|text| Some(shortened(&redactor.text(&text?), MAX_TEXT_BYTES)))
 }
 
 /// Of one width, so that comparing the texts compares the times.

@@ -35,6 +35,7 @@ impl Run {
             usage: self.state.usage.clone(),
             calls: phase.tally.calls,
             result_bytes: phase.tally.result_bytes,
+            files_changed: phase.tally.changed.len() as u64,
             transitions: progress.transitions(),
             revision: self.state.revision,
             answer: self.state.answer.clone(),

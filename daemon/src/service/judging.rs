@@ -1,9 +1,10 @@
 //! Gives the verdict on a call, logs it, and counts it against the phase.
 
+use phasewall_parsers::Target;
 use phasewall_protocol::{Caller, Failure, Judge, JudgeProxied, Ruling, RunId, RunStatus};
 use phasewall_workflows::call::{Action, Call};
 use phasewall_workflows::verdict::{Decision, Footprint, Verdict};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::errands::Verb;
 use super::twins::Report;
@@ -95,22 +96,17 @@ impl Service {
         let grant =
             (verdict.decision != Decision::Pass).then(|| self.denials.take_grant(id, &call)).flatten();
         let first = verdict.findings.first();
+        let mut detail = for_replay(&caller, &call);
+        detail.extend(grant.map(|denial| ("approved".to_owned(), denial.into())));
+        detail.extend(observed.then(|| ("observed".to_owned(), true.into())));
+        let detail = if detail.is_empty() { Value::Null } else { detail.into() };
         let entry = Entry {
             tool: Some(&call.tool),
             command,
             verdict: Some(if grant.is_some() { Decision::Pass } else { verdict.decision }),
             code: first.map(|finding| finding.code.clone()),
             reason,
-            ..Entry::new(
-                Kind::Call,
-                &caller,
-                run.and_then(|run| run.place_of(&caller)),
-                match grant {
-                    Some(denial) => json!({ "approved": denial }),
-                    None if observed => json!({ "observed": true }),
-                    None => serde_json::Value::Null,
-                },
-            )
+            ..Entry::new(Kind::Call, &caller, run.and_then(|run| run.place_of(&caller)), detail)
         };
         if observed || grant.is_some() {
             verdict = Verdict { decision: Decision::Pass, ..Verdict::default() };
@@ -190,6 +186,21 @@ impl Run {
         self.note_activity(caller);
         Ok(must_save)
     }
+}
+
+/// What it takes, beside the line, to judge a call again.
+fn for_replay(caller: &Caller, call: &Call) -> Map<String, Value> {
+    let shape = match &call.action {
+        Action::Shell { analysis, .. } => {
+            match analysis.commands.first().map(|first| first.folders.as_slice()) {
+                Some([Target::Path(folder)]) if call.cwd != *folder => Some(("folder", json!(folder))),
+                _ => None,
+            }
+        }
+        action => serde_json::to_value(action).ok().map(|action| ("action", action)),
+    };
+    let shell_only = caller.traits.shell_only.then_some(("shell_only", true.into()));
+    shape.into_iter().chain(shell_only).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// What the log shows of a call. It never holds what an edit tool writes.

@@ -100,9 +100,10 @@ pub async fn weigh(
         let (run, neighbours) = (run.as_ref(), neighbours.iter().collect());
         let case =
             Case { run, neighbours, settings: &settings, places: &places, caller: &caller, call: &call };
-        let mut weighed = case.weigh(&Disk)?;
-        audit::make_storable([&mut weighed.command, &mut weighed.reason]);
-        Ok(weighed)
+        let weighed = case.weigh(&Disk)?;
+        // Redacting a long line is slow too.
+        let [command, reason] = audit::redacted([weighed.command, weighed.reason]);
+        Ok(Weighed { command, reason, ..weighed })
     })
     .await?
 }

@@ -4,6 +4,7 @@ mod launch;
 mod settings;
 pub mod shell;
 mod skills;
+mod transcript;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::hook::{self, Moment};
 use crate::install::Installer;
 use crate::launch::Launcher;
 use crate::tool_use::{replaced, with_effect};
-use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, environment};
+use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, Transcript, environment};
 
 pub(crate) struct Claude;
 
@@ -175,6 +176,10 @@ impl Host for Claude {
 
     fn shell_marks(&self) -> ShellMarks {
         ShellMarks { any_of: &["CLAUDECODE"], session: Some("CLAUDE_CODE_SESSION_ID") }
+    }
+
+    fn transcript(&self) -> Option<Box<dyn Transcript>> {
+        Some(Box::<transcript::Reader>::default())
     }
 
     fn installer(&self) -> &dyn Installer {

@@ -2,6 +2,7 @@
 
 mod launch;
 mod shell;
+mod transcript;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use serde_json::Value;
 use crate::hook::{self, Moment, Reply};
 use crate::install::{Installer, Site};
 use crate::launch::Launcher;
-use crate::{Fields, Host, PayloadError, ShellMarks, ToolUse, environment, patch};
+use crate::{Fields, Host, PayloadError, ShellMarks, ToolUse, Transcript, environment, patch};
 
 pub(crate) struct Codex;
 
@@ -102,6 +103,10 @@ impl Host for Codex {
 
     fn rewritten_tool(&self) -> Option<&'static str> {
         Some("Bash")
+    }
+
+    fn transcript(&self) -> Option<Box<dyn Transcript>> {
+        Some(Box::<transcript::Reader>::default())
     }
 
     fn installer(&self) -> &dyn Installer {

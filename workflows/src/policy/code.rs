@@ -64,8 +64,15 @@ pub struct Objection {
 impl Code {
     pub(super) fn deny(self, what: String) -> Objection {
         let code = self.as_str().to_owned();
-        let finding =
-            Finding { code, decision: Decision::Deny, what, instead: None, remedy: None, span: None };
+        let finding = Finding {
+            code,
+            decision: Decision::Deny,
+            what,
+            instead: None,
+            remedy: None,
+            setting: None,
+            span: None,
+        };
         Objection { code: self, finding }
     }
 }
@@ -83,6 +90,16 @@ impl Objection {
 
     pub fn remedy(mut self, advice: impl Into<String>) -> Self {
         self.finding.remedy = Some(advice.into());
+        self
+    }
+
+    pub fn phase_rule(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.finding.setting = Some(format!("{key}: {}  # in the phase", value.into()));
+        self
+    }
+
+    pub fn setting(mut self, key: &str, entry: String) -> Self {
+        self.finding.setting = Some(format!("{key}: {}  # in config.yaml", serde_json::json!([entry])));
         self
     }
 

@@ -150,7 +150,10 @@ impl<'a> Hearing<'a> {
                 _ => format!("{tool} is not among this phase's tools."),
             };
             return Some(
-                Code::ToolNotAllowed.deny(what).remedy(format!("Add {tool} to the phase's `allowed_tools`.")),
+                Code::ToolNotAllowed
+                    .deny(what)
+                    .remedy(format!("Add {tool} to the phase's `allowed_tools`."))
+                    .phase_rule("allowed_tools", [self.call.tool.as_str()]),
             );
         }
         let objection = match self.survey.deeds.iter().find(|deed| !deed.row.only_reads()) {
@@ -165,7 +168,11 @@ impl<'a> Hearing<'a> {
                 Code::NoShell.deny(what).at(deed.cause.span)
             }
         };
-        Some(objection.remedy("Add `Bash` to the phase's `allowed_tools`."))
+        Some(
+            objection
+                .remedy("Add `Bash` to the phase's `allowed_tools`.")
+                .phase_rule("allowed_tools", ["Bash"]),
+        )
     }
 
     fn conclude(mut self, situation: &Situation) -> Verdict {

@@ -84,8 +84,10 @@ impl Column<'_> {
             Row::Signals => self.if_listed(Code::Remote, "signals other processes", cause),
             Row::Irreversible(_) if !cause.is_redirect() && self.listing(cause) == Listing::Exact => None,
             Row::Irreversible(_) => in_any_phase(deed, true).map(|objection| {
-                let exactly = quoted(&lists::spelling(self.words(cause)));
-                objection.remedy(format!("List exactly {exactly} in the phase's `allowed_commands`."))
+                let exactly = lists::spelling(self.words(cause));
+                objection
+                    .remedy(format!("List exactly {} in the phase's `allowed_commands`.", quoted(&exactly)))
+                    .phase_rule("allowed_commands", [exactly])
             }),
             _ => in_any_phase(deed, true),
         };
@@ -131,7 +133,8 @@ impl Column<'_> {
             );
         };
         if !self.holds(path) {
-            return Some(outside(&does_it()));
+            let folder = path.parent().unwrap_or(path).display().to_string();
+            return Some(outside(&does_it()).setting("writable_folders", folder));
         }
         let is_its_job = cause.normal_job && self.listing(cause) >= Listing::Listed;
         let leave = is_its_job.then(|| Writable::given_leave(self.phase.rules));
@@ -142,7 +145,11 @@ impl Column<'_> {
         };
         if *writable == Writable::Nothing {
             let objection = Code::ReadOnlyPhase.deny(format!("{}, and this phase cannot write.", does_it()));
-            return Some(objection.remedy("Add `Edit` to the phase's `allowed_tools`."));
+            return Some(
+                objection
+                    .remedy("Add `Edit` to the phase's `allowed_tools`.")
+                    .phase_rule("allowed_tools", ["Edit"]),
+            );
         }
         if let (Writable::Globs(globs), Some((refused, _))) =
             (writable, write.touched.iter().find(is_refused))
@@ -150,7 +157,11 @@ impl Column<'_> {
             let (refused, globs) = (self.survey.zones.show(refused), super::paths::globs::summary(globs));
             let objection = Code::NotWritable
                 .deny(format!("{}, and this phase writes only: {globs}.", does(refused.clone())));
-            return Some(objection.remedy(format!("Add {} to the phase's `writable`.", quoted(&refused))));
+            return Some(
+                objection
+                    .remedy(format!("Add {} to the phase's `writable`.", quoted(&refused)))
+                    .phase_rule("writable", [refused]),
+            );
         }
         if cause.command.is_none() || is_its_job {
             return None;
@@ -163,7 +174,8 @@ impl Column<'_> {
             return Some(
                 objection
                     .instead("Use the Edit or Write tool for that.")
-                    .remedy("Set `shell_edits: true` in the phase."),
+                    .remedy("Set `shell_edits: true` in the phase.")
+                    .phase_rule("shell_edits", true),
             );
         }
         self.is_left_out(cause).then(|| self.not_listed(Code::NotListed, &does_it(), cause))
@@ -196,15 +208,18 @@ impl Column<'_> {
             Unproven::Confine | Unproven::Deny => Decision::Deny,
         };
         let what = format!("{}, and this phase runs only what is shown to fit it.", cause.does(clause));
-        let remedy = if code == Code::Unproven && cause.normal_job && !self.words(cause).is_empty() {
-            let entry = quoted(&lists::suggestion(self.words(cause)));
-            format!(
-                "Add {entry} to the phase's `allowed_commands` or, if it only reads, to `read_only_commands` in the settings; or start the run with `--hardened`."
-            )
+        let objection = code.deny(what).decided(decision);
+        Cell::Object(if code == Code::Unproven && cause.normal_job && !self.words(cause).is_empty() {
+            let entry = lists::suggestion(self.words(cause));
+            let remedy = format!(
+                "Add {} to the phase's `allowed_commands` or, if it only reads, to `read_only_commands` in the settings; or start the run with `--hardened`.",
+                quoted(&entry)
+            );
+            objection.remedy(remedy).setting("read_only_commands", entry)
         } else {
-            "Set `unproven: ask` in the phase, or start the run with `--hardened`.".to_owned()
-        };
-        Cell::Object(code.deny(what).decided(decision).remedy(remedy))
+            let remedy = "Set `unproven: ask` in the phase, or start the run with `--hardened`.";
+            objection.remedy(remedy).phase_rule("unproven", "ask")
+        })
     }
 
     fn if_listed(&self, code: Code, clause: &str, cause: Cause) -> Option<Objection> {
@@ -222,10 +237,12 @@ impl Column<'_> {
         let objection = code.deny(format!("{does}, and this phase does not list it."));
         match self.words(cause) {
             [] => objection,
-            words => objection.remedy(format!(
-                "Add {} to the phase's `allowed_commands`.",
-                quoted(&lists::suggestion(words))
-            )),
+            words => objection
+                .remedy(format!(
+                    "Add {} to the phase's `allowed_commands`.",
+                    quoted(&lists::suggestion(words))
+                ))
+                .phase_rule("allowed_commands", [lists::suggestion(words)]),
         }
     }
 
