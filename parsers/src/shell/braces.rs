@@ -102,11 +102,15 @@ fn group<'s, 'a>(atoms: &'s [Atom<'a>]) -> Option<(Vec<&'s [Atom<'a>]>, &'s [Ato
     None
 }
 
-/// Whether a `}` with no partner follows.
-fn is_open_ended(atoms: &[Atom]) -> bool {
-    group(atoms).is_some_and(|(choices, rest)| {
-        choices.len() > 1 || has_dots(atoms) || rest.iter().any(|atom| matches!(atom, Atom::Char(',')))
-    })
+/// Whether a `}` with no partner follows a comma or `..`.
+fn is_open_ended(mut atoms: &[Atom]) -> bool {
+    while let Some((choices, rest)) = group(atoms) {
+        if choices.len() > 1 || choices.iter().any(|choice| has_dots(choice)) {
+            return true;
+        }
+        atoms = rest;
+    }
+    false
 }
 
 fn has_dots(atoms: &[Atom]) -> bool {

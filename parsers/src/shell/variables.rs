@@ -276,10 +276,9 @@ fn appended(held: &Content, more: &Content) -> Content {
 
 /// In these encodings a backslash can be the second byte of a character, which changes where quotes end.
 fn is_odd_locale(name: &str, value: &Value) -> bool {
-    let is_plain = |locale: &str| {
-        matches!(locale, "" | "C" | "POSIX")
-            || locale.to_lowercase().replace('-', "").ends_with(".utf8")
-            || locale.starts_with("en_")
+    let is_plain = |locale: &str| match locale.split_once('.') {
+        Some((_, encoding)) => encoding.replace('-', "").eq_ignore_ascii_case("utf8"),
+        None => !["ja", "ko", "zh"].iter().any(|language| locale.starts_with(language)),
     };
     matches!(name, "LANG" | "LC_ALL" | "LC_CTYPE") && !value.as_text().is_some_and(is_plain)
 }

@@ -14,6 +14,7 @@ impl Analyzer<'_> {
             self.not_followed(call);
         }
         let separators = self.separators();
+        let known = separators.as_ref().and_then(|separators| self.known_fields(call, separators));
         let keeps_words = separators.is_some_and(|all| all.chars().all(|next| BLANKS.contains(next)));
         let takes_line = call.operands.len() <= 1 && !call.has("a");
         let values = self.lines(call, keeps_words, takes_line);
@@ -26,7 +27,12 @@ impl Analyzer<'_> {
         names.extend(names.is_empty().then_some("REPLY"));
 
         let before = self.state.clone();
-        names.iter().for_each(|name| self.assign_values(name, values.clone(), call.span));
+        for (index, name) in names.iter().enumerate() {
+            let field = |line: &Vec<String>| Value::text(line.get(index).cloned().unwrap_or_default());
+            let values =
+                known.as_ref().map_or_else(|| values.clone(), |lines| lines.iter().map(field).collect());
+            self.assign_values(name, values, call.span);
+        }
         let succeeded = self.state.clone();
         // At the end of the input they are empty, and after an error as they were.
         names.iter().for_each(|name| self.assign_value(name, Value::text(""), call.span));
@@ -42,6 +48,26 @@ impl Analyzer<'_> {
         Outcome { output: Stream::empty(), failed: Some(failed) }
     }
 
+    /// The fields of each line, if the input is short known text with one field at most for each name.
+    fn known_fields(&mut self, call: &Call, separators: &str) -> Option<Vec<Vec<String>>> {
+        let open = self.state.descriptor(0);
+        let Stream::Text(text) = &*open.content else { return None };
+        let is_simple = call.has_only("r") && !call.operands.is_empty() && !self.modes.has_partial_reads;
+        if !is_simple
+            || text.is_empty()
+            || text.contains(['\\', '\r'])
+            || !self.spend(text.len() * separators.len())
+        {
+            return None;
+        }
+        let fields = |line: &str| {
+            let fields: Vec<String> =
+                line.split(|next| separators.contains(next)).map(str::to_owned).collect();
+            (fields.len() <= call.operands.len() && !fields.contains(&String::new())).then_some(fields)
+        };
+        (text.lines().count() <= ALTERNATIVES / 2).then(|| text.lines().map(fields).collect())?
+    }
+
     /// What one line of the input may be, or with `is_whole` false one word of it.
     fn lines(&mut self, call: &Call, keeps_words: bool, is_whole: bool) -> Vec<Value> {
         let descriptor = call.value('u').map_or(Some(0), |number| number.as_text()?.parse().ok());
@@ -51,20 +77,9 @@ impl Analyzer<'_> {
         open.is_started.set(true);
         let cuts_lines = call.has("nN") || call.value('d').is_some_and(|end| end.as_text() != Some(""));
         self.modes.has_partial_reads |= cuts_lines;
-        let is_plain =
-            |text: &str| text.lines().count() <= ALTERNATIVES / 2 && !text.contains(['\\', ' ', '\t', '\r']);
         match &*open.content {
             content if (self.modes.has_partial_reads || !keeps_words) && content.gap() > Gap::Numbers => {
                 vec![Value::opaque(content.gap().max(Gap::Anything), false)]
-            }
-            Stream::Text(text)
-                if is_whole
-                    && !call.has("d")
-                    && self.spend(text.len())
-                    && is_plain(text)
-                    && !text.is_empty() =>
-            {
-                text.lines().map(Value::text).collect()
             }
             Stream::Paths(target) if is_whole => vec![Value::Paths { target: target.clone(), many: false }],
             Stream::Paths(_) => vec![Value::anything()],

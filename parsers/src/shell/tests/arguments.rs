@@ -38,6 +38,8 @@ const IN_BASH: &str = r##"
     a=(b 'c d'); stub ${a[@]} ${a[*]}
     IFS=$'\n'; x=$'a b\nc'; stub $x
     stub${IFS}a${IFS}b
+    stub {{.a}},{{.b}} @{1}..@{2}
+    IFS=: read -r x y z <<<'a b:c' && stub "$x" "$y" "$z"
     stub a=~/b --c=~/d ~+ {,} a[ ] [ === -*
     stub missing/a?b=c .[0]
 "##;

@@ -151,6 +151,7 @@ fn writes_that_stay_in_scratch_are_proven() {
         for f in $(find src -type f); do sed -n 1p "$f"; done
         mapfile -t files < <(find src -type f); sed -n 1p "${files[@]}"
         printf '%s\n' a b | while read -r f; do touch "/scratch/$f"; done
+        for at in a.rs:10 b.rs:1; do IFS=: read -r f n <<<"$at"; sed -n "${n}p" "$f"; done
         s=; for f in $(ls); do s="$s $f"; done; echo $s
         while :; do cd ..; [ -d .git ] && break; done; pwd
         "##,
