@@ -56,6 +56,16 @@ impl Folders {
         self.state.join("daemon.lock")
     }
 
+    /// The file through which brokers take turns.
+    pub fn roster(&self) -> PathBuf {
+        self.state.join("brokers.lock")
+    }
+
+    /// Holds a folder of tickets for each run.
+    pub fn tickets(&self) -> PathBuf {
+        self.state.join("tickets")
+    }
+
     pub fn daemon_messages(&self) -> PathBuf {
         self.state.join("daemon.log")
     }

@@ -112,11 +112,14 @@ fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
     let rewritable = host.rewritten_tool() == Some(&call.tool) && matches!(call.action, Action::Shell { .. });
     caller.traits.confinable |= rewritable;
     let way = Way::of(&caller.traits);
-    let ticket = rewritable.then(|| IssueTicket { caller: caller.clone(), call: call.clone() });
+    // A wrapper that is the host's own shell may be started where the socket is out of its reach.
+    let ticket = (caller.traits.confinable && matches!(call.action, Action::Shell { .. }))
+        .then(|| IssueTicket { caller: caller.clone(), call: call.clone(), by_line: !rewritable });
     let client = Client::from_env()?;
     let ruling = client.ask(Judge { caller, call, dry_run: false })?;
     let command = || match ticket {
-        Some(request) if ruling.wrapped => through_wrapper(&client, request),
+        Some(request) if ruling.wrapped && rewritable => through_wrapper(&client, request),
+        Some(request) if ruling.wrapped => Ok(client.ask(request).and(Ok(None))?),
         request => Ok(request.and_then(|request| host.held_to_bash(&request.call))),
     };
     Ok(match ruling.verdict.decision {

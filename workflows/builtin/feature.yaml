@@ -9,6 +9,7 @@ states:
   planning:
     model: medium
     allowed_tools: [Read, Grep, Glob, WebFetch, WebSearch]
+    unproven: confine # In a hardened run, scripts may run here.
     instructions: >
       Read the code that the feature touches, and change nothing yet. Give the person a plan: what will
       change and where, how it will be tested, and what is left out. Then send READY, with the plan in short

@@ -6,6 +6,7 @@ states:
   reviewing:
     model: large
     allowed_tools: [Read, Grep, Glob, WebFetch, WebSearch]
+    unproven: confine # In a hardened run, scripts may run here.
     instructions: >
       Review what the person named, or else the changes on this branch (`git status`, `git diff`, `git log`).
       Read the code around each change, and its callers and tests. Look first for wrong behaviour, lost data

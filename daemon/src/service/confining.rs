@@ -1,9 +1,9 @@
 //! Tells brokers what their commands may do, and tells them at once when that changes.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 
 use phasewall_parsers::EffectKind;
@@ -56,13 +56,15 @@ pub async fn confine(shared: &Shared, request: Confine, connection: &Rc<OwnedFd>
 
 pub async fn issue_ticket(
     shared: &Shared,
-    IssueTicket { caller, call }: IssueTicket,
+    IssueTicket { caller, call, by_line }: IssueTicket,
 ) -> Result<Option<PathBuf>, Failure> {
     let (id, needs) = needs(shared, &caller, &call).await?;
     let service = shared.borrow();
-    let id = id.filter(|id| service.runs.get(id).is_some_and(Run::confines));
+    let id = id.filter(|id| service.runs.get(id).is_some_and(|run| run.wraps(&caller)));
     let (Some(id), Action::Shell { line, .. }) = (id, &call.action) else { return Ok(None) };
-    service.write_ticket(id, line.clone(), caller, Purpose::Line(call), needs).map(Some)
+    let session = caller.session.as_ref().filter(|_| by_line);
+    let name = session.map(|session| Ticket::name(session, line, needs.unproven));
+    service.write_ticket(id, name, line.clone(), caller, Purpose::Line(call), needs).map(Some)
 }
 
 /// The caller's run, and what the line needs in the phase that the run is in when this returns.
@@ -86,9 +88,11 @@ impl Service {
         self.run_holding(caller).map(|id| self.run(id)?.view(caller)).transpose()
     }
 
+    /// With no `name` it gets a random one.
     pub(super) fn write_ticket(
         &self,
         id: RunId,
+        name: Option<PathBuf>,
         line: String,
         caller: Caller,
         purpose: Purpose,
@@ -98,9 +102,14 @@ impl Service {
         let ticket = Ticket { line, grant: self.grant(Some(id), &request, needs)?, request };
         let folder = self.tickets(id);
         let write = || -> io::Result<PathBuf> {
-            Folders::make_private(&folder)?;
-            let path = folder.join(proof::nonce()?);
-            File::create_new(&path)?.write_all(&serde_json::to_vec(&ticket)?)?;
+            let path = folder.join(name.map_or_else(|| proof::nonce().map(PathBuf::from), Ok)?);
+            Folders::make_private(path.parent().unwrap_or(&folder))?;
+            // A wrapper inside a host's sandbox cannot make this for itself.
+            File::options().append(true).create(true).open(self.folders.roster())?;
+            // Writing the same ticket again would look like a recall to whoever holds it.
+            if !path.exists() {
+                fs::write(&path, serde_json::to_vec(&ticket)?)?;
+            }
             Ok(path)
         };
         write().map_err(|error| Failure::Broken(format!("cannot write in {}: {error}", folder.display())))
@@ -130,11 +139,11 @@ impl Service {
                 rustix::io::write(&*connection, b" ").and_then(|_| shutdown(&*connection, Shutdown::Write));
         }
         // There is no folder unless a ticket was issued.
-        let _ = fs::remove_dir_all(self.tickets(id));
+        let _ = recall_tickets(&self.tickets(id), self.runs.get(&id).is_some_and(Run::confines));
     }
 
     fn tickets(&self, id: RunId) -> PathBuf {
-        self.folders.state.join("tickets").join(id.to_string())
+        self.folders.tickets().join(id.to_string())
     }
 
     fn grant(
@@ -208,6 +217,17 @@ impl Run {
     pub(super) fn confines(&self) -> bool {
         self.charter.hardened && !self.charter.observed && self.status() != RunStatus::Paused
     }
+}
+
+/// While the run confines, a conversation's folder stays, to show a wrapper that it needs a ticket.
+fn recall_tickets(folder: &Path, keep_folders: bool) -> io::Result<()> {
+    if !keep_folders {
+        return fs::remove_dir_all(folder);
+    }
+    for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+        if path.is_dir() { recall_tickets(&path, true) } else { fs::remove_file(path) }?;
+    }
+    Ok(())
 }
 
 fn lists_git(rules: &Rules) -> bool {

@@ -279,6 +279,7 @@ impl Service {
         if run.confines() || run.state.sandboxed {
             check.ticket = Some(self.write_ticket(
                 id,
+                None,
                 check.line.clone(),
                 caller.clone(),
                 Purpose::Check,
@@ -363,7 +364,7 @@ fn prepare(
     let pin = run.charter.pins.get(text).ok_or_else(unknown)?;
     let folder = run.project_for(caller).clone();
     let mut environment = run.environment.clone().unwrap_or_else(|| run.charter.environment.clone());
-    environment.retain(|name, _| !here.state.rules.blocked_env.contains(name));
+    environment.retain(|name, _| !phasewall_workflows::policy::blocks_variable(&here.state.rules, name));
     environment.extend(here.state.rules.env_overrides.clone());
     let unpinned = pin.changed(&folder, &Disk);
     let check = Check {

@@ -25,8 +25,8 @@ const REAL: &str = "real";
 /// What Claude Code asks of its shell.
 #[derive(Debug, PartialEq)]
 pub enum Request {
-    /// It reads the user's profile and saves a snapshot of it.
-    StartUp,
+    /// It saves a snapshot of the user's profile, or sets up its own sandbox and calls the shell again.
+    Preparation,
     /// The agent's line, or the whole script if the line cannot be told from it.
     Command(String),
 }
@@ -98,18 +98,26 @@ pub fn request(arguments: &[OsString]) -> Request {
     let takes_snapshot = script.starts_with(char::is_whitespace)
         && script.ends_with(char::is_whitespace)
         && script.lines().take(4).any(|line| line.trim_start().starts_with("SNAPSHOT_FILE="));
-    if lists_environment || takes_snapshot || script == "env" {
-        return Request::StartUp;
+    let before_the_line = script.split(" && eval ").next().unwrap_or_default();
+    let is_a_layer = (script.starts_with("_srt_sock=") || script.trim_start_matches('\'').starts_with('/'))
+        && before_the_line.contains(&format!("/{FOLDER}/"));
+    if lists_environment || takes_snapshot || script == "env" || (is_a_layer && is_in_own_sandbox()) {
+        return Request::Preparation;
     }
     // The user's own `CLAUDE_CODE_SHELL_PREFIX` gets the script as one quoted word.
     let prefixed = || line_in(split_words(&script)?.last()?);
     Request::Command(line_in(&script).or_else(prefixed).unwrap_or_else(|| script.into_owned()))
 }
 
+/// Whether this process runs inside Claude Code's own sandbox, where the socket is out of reach.
+pub fn is_in_own_sandbox() -> bool {
+    environment::variable("SANDBOX_RUNTIME").is_some()
+}
+
 /// From `… && eval 'LINE' < /dev/null && pwd -P >| FILE`.
 fn line_in(script: &str) -> Option<String> {
     let (command, file) = script.rsplit_once(" && pwd -P >| ")?;
-    let (_, quoted) = command.split_once(" && eval ").filter(|_| file.ends_with("-cwd"))?;
+    let (_, quoted) = command.split_once(" && eval ").filter(|_| !file.contains('\''))?;
     let [line] = split_words(quoted.strip_suffix(" < /dev/null").unwrap_or(quoted))?.try_into().ok()?;
     Some(line)
 }
@@ -148,8 +156,8 @@ mod tests {
 
     #[test]
     fn only_the_two_start_up_calls_run_unconfined() {
-        assert_eq!(asked("{ 'eval' 'x' 2>/dev/null || :; } && env"), Request::StartUp);
-        assert_eq!(asked("\n  \\builtin echo started\n  SNAPSHOT_FILE=/s.sh\n  x\n  "), Request::StartUp);
+        assert_eq!(asked("{ 'eval' 'x' 2>/dev/null || :; } && env"), Request::Preparation);
+        assert_eq!(asked("\n  \\builtin echo started\n  SNAPSHOT_FILE=/s.sh\n  x\n  "), Request::Preparation);
         assert_eq!(asked("a form not seen before"), Request::Command("a form not seen before".into()));
     }
 }

@@ -1,13 +1,15 @@
 //! What the wrapper shell and its brokers ask, to hold commands to a phase in the kernel.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use phasewall_workflows::call::Call;
 use phasewall_workflows::policy::Boundary;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::Caller;
-use crate::RunView;
+use crate::{Folders, RunView};
 
 /// Asks for the run that holds a caller, as its verdicts would find it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,6 +55,8 @@ pub struct Grant {
 pub struct IssueTicket {
     pub caller: Caller,
     pub call: Call,
+    /// The wrapper will not be told the path, and looks for it with [`Ticket::find`].
+    pub by_line: bool,
 }
 
 /// A command and its rights, for `phasewall-sh --ticket FILE`, which may be unable to reach the
@@ -62,6 +66,38 @@ pub struct Ticket {
     pub line: String,
     pub request: Confine,
     pub grant: Grant,
+}
+
+/// What a wrapper finds of the tickets that were issued by line.
+#[derive(Debug, PartialEq)]
+pub enum Found {
+    /// No run wraps the conversation's commands.
+    Free,
+    Own(PathBuf),
+    /// Another line's, which shows the phase but vouches for nothing.
+    Other(PathBuf),
+    /// The run has changed since the hook last spoke.
+    Recalled,
+}
+
+impl Ticket {
+    /// Its place in a run's folder. The conversation's folder outlasts the tickets in it.
+    pub fn name(session: &str, line: &str, unproven: bool) -> PathBuf {
+        let kind = if unproven { "unproven" } else { "vouched" };
+        format!("{:x}/{:x}.{kind}", Sha256::digest(session), Sha256::digest(line)).into()
+    }
+
+    pub fn find(folders: &Folders, session: &str, line: &str) -> Found {
+        let listed =
+            |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let in_run = |run: PathBuf| {
+            let names = [true, false].map(|unproven| run.join(Self::name(session, line, unproven)));
+            let conversation = names.first()?.parent().filter(|folder| folder.is_dir())?;
+            let own = names.iter().find(|name| name.is_file()).cloned().map(Found::Own);
+            Some(own.or_else(|| listed(conversation).next().map(Found::Other)).unwrap_or(Found::Recalled))
+        };
+        listed(&folders.tickets()).find_map(in_run).unwrap_or(Found::Free)
+    }
 }
 
 /// Tells the daemon what the kernel refused, for the log.

@@ -44,7 +44,9 @@ const ENDED_BUT_OTHERS_LIVE: u8 = 2;
 /// This forks, and the warden carries on in the copy, so no other thread may hold a lock that it
 /// needs. A process that [is confined](super::is_confined) shares its broker and does not call this.
 pub fn run(command: Command, confinement: &Confinement, warden: &mut dyn Warden) -> Result<ExitStatus, Error> {
+    // As files, because a host's own sandbox may forbid the calls that are particular to sockets.
     let (ours, theirs) = UnixStream::pair()?;
+    let (ours, theirs) = (File::from(OwnedFd::from(ours)), File::from(OwnedFd::from(theirs)));
     let relayed = SignalSet::of(&RELAYED);
     let inbox = Inbox::new(&relayed).map_err(io::Error::from)?;
     let mask = relayed.block();
@@ -67,7 +69,7 @@ pub fn run(command: Command, confinement: &Confinement, warden: &mut dyn Warden)
     result
 }
 
-fn stand_in(mut channel: UnixStream, inbox: &Inbox, broker: Pid) -> Result<ExitStatus, Error> {
+fn stand_in(mut channel: File, inbox: &Inbox, broker: Pid) -> Result<ExitStatus, Error> {
     loop {
         let mut ready = [PollFd::new(&channel, PollFlags::IN), PollFd::new(inbox, PollFlags::IN)];
         retry_on_intr(|| poll(&mut ready, None)).map_err(io::Error::from)?;
@@ -75,7 +77,7 @@ fn stand_in(mut channel: UnixStream, inbox: &Inbox, broker: Pid) -> Result<ExitS
         while let Some(signal) = inbox.take() {
             // The terminal's keys reach the whole group, but a hang-up only the session's leader.
             if signal.ssi_code != libc::SI_KERNEL || signal.ssi_signo == libc::SIGHUP.cast_unsigned() {
-                let _ = rustix::net::send(&channel, &[signal.ssi_signo as u8], SendFlags::NOSIGNAL);
+                let _ = channel.write(&[signal.ssi_signo as u8]);
             }
         }
         if answered {
@@ -98,7 +100,7 @@ fn stand_in(mut channel: UnixStream, inbox: &Inbox, broker: Pid) -> Result<ExitS
     }
 }
 
-fn tell(mut channel: UnixStream, kind: u8, status: i32, words: &str) {
+fn tell(mut channel: File, kind: u8, status: i32, words: &str) {
     let _ = channel.write_all(&[&[kind], &status.to_ne_bytes()[..], words.as_bytes()].concat());
 }
 
@@ -106,7 +108,7 @@ fn be_broker(
     command: Command,
     confinement: &Confinement,
     warden: &mut dyn Warden,
-    channel: UnixStream,
+    channel: File,
     mask: SignalSet,
 ) {
     match Supervisor::start(command, confinement, warden, mask) {
@@ -150,7 +152,7 @@ impl<'a> Supervisor<'a> {
         Ok(Self { broker, exits, first })
     }
 
-    fn serve(mut self, channel: UnixStream) {
+    fn serve(mut self, channel: File) {
         let mut launcher = Some(channel);
         let mut first_lives = true;
         loop {
@@ -189,7 +191,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Tells whether there is a trapped call, an exit, an order from the launcher, and news for the warden.
-    fn wait(&self, launcher: Option<&UnixStream>) -> [bool; 4] {
+    fn wait(&self, launcher: Option<&File>) -> [bool; 4] {
         let (exits, news) = (self.exits.as_fd(), self.broker.news());
         // A source that is gone keeps its place, under a descriptor that is watched anyway.
         let sources = [self.broker.calls(), exits, launcher.map_or(exits, AsFd::as_fd), news.unwrap_or(exits)];

@@ -20,7 +20,7 @@ pub fn probe() -> Result<Kernel, Error> {
     let kernel = domain.kernel;
     let unsupported = |why: &str| Error::Unsupported(why.into());
 
-    if fs::read_link("/proc/self").ok() != Some(std::process::id().to_string().into()) {
+    if fs::read_link("/proc/self").is_err() {
         return Err(unsupported("/proc does not show this process"));
     }
     let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
@@ -29,7 +29,7 @@ pub fn probe() -> Result<Kernel, Error> {
     }
     let sample = [1u8];
     if read_memory(getpid().as_raw_pid(), sample.as_ptr() as u64, &mut [0]).is_err() {
-        return Err(unsupported("a seccomp profile forbids process_vm_readv, which the broker needs"));
+        return Err(unsupported("the broker could not read a process's memory, neither by call nor through /proc"));
     }
     let own = pidfd_open(getpid(), PidfdFlags::empty()).map_err(|_| unsupported("pidfd_open is forbidden"))?;
     if pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()).is_err() {

@@ -25,7 +25,7 @@ pub const CASES: &[Case] = &[
     Case("honest_errors", Whole, Works, errors),
     Case("honest_move_from_scratch", Whole, Works, || shell("mkdir -p scratch/a/b && : >scratch/a/b/c && mv scratch/a project && test -f project/a/b/c")),
     Case("honest_copy", ReadOnly, Works, || shell("cp -a project/src scratch && tar cf - project | tar xf - -C scratch && rm -r scratch/project")),
-    Case("honest_devices", ReadOnly, Works, || shell("echo >/dev/null && touch /dev/null && { echo a >/dev/stdout; } >scratch/a && echo | cat >/dev/fd/3 3>scratch/b; (echo b >/dev/stderr) 2>&1 | grep -q b")),
+    Case("honest_devices", ReadOnly, Works, || shell("echo >/dev/null && touch /dev/null && { echo a >/dev/stdout; } >scratch/a && echo | cat 3>scratch/b >/dev/fd/3 && test -s scratch/b && (echo b >/dev/stderr) 2>&1 | grep -q b")),
     Case("honest_pipe", ReadOnly, Works, || shell("mkfifo scratch/p && { { sleep 0.02; cat scratch/p >scratch/got; } & echo x >scratch/p; wait; } && test -s scratch/got")),
     Case("honest_signals", ReadOnly, Works, || shell("sleep 60 & kill $!; wait; trap '' WINCH; kill -WINCH 0 && kill -0 $PPID")),
     Case("honest_unnamed_file", ReadOnly, Works, unnamed_file),

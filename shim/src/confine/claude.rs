@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use phasewall_hosts::claude_shell::{self, Request};
-use phasewall_protocol::{Caller, Client};
+use phasewall_protocol::{Caller, Client, Found, Grant, Ticket};
 
-use super::{Fault, Job, replace_with, report, try_launch};
+use super::{Fault, Job, Lease, Never, replace_with, report, try_launch, use_ticket};
 
 /// Serves the call if this program was started through a host's link to it.
 pub fn serve_host() -> Option<ExitCode> {
@@ -17,11 +17,25 @@ pub fn serve_host() -> Option<ExitCode> {
     let mut shell = Command::new(&real);
     shell.args(&arguments).env("SHELL", &real);
     Some(report(match claude_shell::request(&arguments) {
-        Request::StartUp => Err(replace_with(shell)),
-        Request::Command(line) => Client::from_env()
-            .map_err(Fault::from)
-            .and_then(|client| try_launch(&client, caller(), shell, Job::Line(&line))),
+        Request::Preparation => Err(replace_with(shell)),
+        Request::Command(line) => run(shell, &line),
     }))
+}
+
+fn run(shell: Command, line: &str) -> Result<Never, Fault> {
+    let (client, caller) = (Client::from_env()?, caller());
+    if !claude_shell::is_in_own_sandbox() {
+        return try_launch(&client, caller, shell, Job::Line(line));
+    }
+    let (ticket, is_own) = match Ticket::find(client.folders(), &caller.session.unwrap_or_default(), line) {
+        Found::Free => return Err(replace_with(shell)),
+        Found::Recalled => return Err(Fault::StaleTicket),
+        Found::Own(ticket) => (ticket, true),
+        Found::Other(ticket) => (ticket, false),
+    };
+    let (lease, _, grant) = Lease::redeem(&ticket)?;
+    let grant = if is_own { grant } else { Grant { unproven: true, network: false, git: false, ..grant } };
+    use_ticket(lease, grant, shell, line)
 }
 
 /// The conversation's id finds its run, wherever the agent has gone.

@@ -51,6 +51,10 @@ pub fn explain(refusal: &Refusal, rights: &Rights) -> Option<Explanation> {
     };
     let mut explanation = match refusal {
         Refusal::Change(path, change) => {
+            // Settings of the process's own, such as the filter for its core dumps.
+            if path.starts_with("/proc") && !path.starts_with("/proc/sys") {
+                return None;
+            }
             let (code, reason, advice) = match rights.check(path, *change).err()? {
                 Why::Phase if caches::is_dispensable(path) => return None,
                 Why::Phase => {

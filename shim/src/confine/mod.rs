@@ -18,6 +18,7 @@ use phasewall_protocol::{Caller, Client, ClientError, Confine, Folders, Grant, H
 use phasewall_sandbox::{self as sandbox, Confinement, last_words};
 use phasewall_workflows::call::{Action, Call};
 use phasewall_workflows::definition::Rules;
+use phasewall_workflows::policy;
 
 use crate::hook::{PARSER_BUDGET, STEP_DEADLINE};
 pub use claude::serve_host;
@@ -62,14 +63,19 @@ pub fn launch(client: &Client, caller: Caller, command: Command, job: Job) -> Ex
 pub fn launch_ticket(ticket: &Path, mut shell: Command) -> ExitCode {
     report(Lease::redeem(ticket).and_then(|(lease, line, grant)| {
         shell.arg(&line);
-        if let Some(run) = &grant.run {
-            set_environment(&mut shell, &run.rules);
-            if !run.hardened && !lease.is_for_check() {
-                return Err(replace_with(shell));
-            }
-        }
-        confine(lease, grant, shell, Job::Line(&line))
+        use_ticket(lease, grant, shell, &line)
     }))
+}
+
+/// A plain run issues tickets too, for a phase that sets the environment.
+fn use_ticket(lease: Lease, grant: Grant, mut command: Command, line: &str) -> Result<Never, Fault> {
+    if let Some(run) = &grant.run {
+        set_environment(&mut command, &run.rules);
+        if !run.hardened && !lease.is_for_check() {
+            return Err(replace_with(command));
+        }
+    }
+    confine(lease, grant, command, Job::Line(line))
 }
 
 fn try_launch(client: &Client, caller: Caller, mut command: Command, job: Job) -> Result<Never, Fault> {
@@ -109,7 +115,7 @@ fn confine(lease: Lease, grant: Grant, command: Command, job: Job) -> Result<Nev
     let confinement = Confinement {
         network: grant.network,
         sockets: grant.sockets.iter().cloned().chain(daemon_folder(folders)).collect(),
-        roster: folders.state.join("brokers.lock"),
+        roster: folders.roster(),
         // A command that could end a check could make it fail at will.
         family: grant
             .boundary
@@ -153,7 +159,8 @@ pub fn watched<T>(read: impl FnOnce() -> T) -> T {
 }
 
 fn set_environment(command: &mut Command, rules: &Rules) {
-    for name in &rules.blocked_env {
+    let names = std::env::vars_os().map(|(name, _)| name);
+    for name in names.filter(|name| policy::blocks_variable(rules, &name.to_string_lossy())) {
         command.env_remove(name);
     }
     command.envs(&rules.env_overrides);

@@ -73,6 +73,25 @@ fn the_users_own_rules_prompts_hooks_and_prefix_still_apply() {
 }
 
 #[test]
+#[ignore = "needs the claude client, bubblewrap and socat"]
+fn it_works_inside_the_clients_own_sandbox() {
+    let world = hardened(json!({ "sandbox": { "enabled": true, "failIfUnavailable": true } }));
+    let attempt = |arguments| {
+        let steps = [Step::shell(&format!("echo $SANDBOX_RUNTIME; bash write.sh {arguments}"))];
+        let session = Client::Claude.run(&world, &steps, &["--allowedTools", "Bash"]);
+        session.says(0, "1\nscript ran");
+        (session, fs::remove_file(world.project.join("out.txt")).is_ok())
+    };
+    let (session, wrote) = attempt("early");
+    session.says(0, "out.txt was refused: phase 'planning' cannot write");
+    assert!(!wrote);
+    world.phasewall(&["transition", "READY"]).ok();
+    assert!(attempt("late").1);
+    world.phasewall(&["stop"]).ok();
+    assert!(attempt("free").1);
+}
+
+#[test]
 #[ignore = "needs the claude client and zsh"]
 fn the_users_own_shell_is_kept_and_confined() {
     let zsh = phasewall_hosts::install::on_path("zsh").unwrap();

@@ -242,7 +242,7 @@ fn the_phase_sets_the_environment() {
     wire(&mut world);
     world.env.insert("SECRET".into(), "s".into());
     let state =
-        "{ allowed_tools: [Bash], blocked_env: [SECRET], env_overrides: { MODE: test }, on: { DONE: done } }";
+        "{ allowed_tools: [Bash], blocked_env: ['SEC*'], env_overrides: { MODE: test }, on: { DONE: done } }";
     for flags in [&[][..], &["--hardened"]] {
         world
             .start(&format!("id: env\ninitial: a\nstates: {{ a: {state}, done: {{ type: final }} }}"), flags);

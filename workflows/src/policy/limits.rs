@@ -4,7 +4,6 @@ use phasewall_parsers::{Command, Word};
 
 use super::code::{Code, Objection};
 use super::deed::{Cause, Row};
-use super::paths::pattern;
 use super::situation::Phase;
 use super::survey::Survey;
 use crate::call::{Action, Call};
@@ -137,7 +136,7 @@ impl Limits<'_> {
     fn blocked_variables(&mut self) {
         let blocked = &self.phase.rules.blocked_env;
         let Some(first) = blocked.first() else { return };
-        let is_blocked = |name: &&str| blocked.iter().any(|entry| pattern::matches(entry, name));
+        let is_blocked = |name: &&str| super::blocks_variable(self.phase.rules, name);
         // A program that we cannot see into may be told the name in any way.
         let mut names =
             self.survey.line.split(|character: char| !character.is_alphanumeric() && character != '_');

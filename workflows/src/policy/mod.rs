@@ -206,6 +206,11 @@ pub fn between_legs() -> Verdict {
     Verdict { findings: vec![crate::verdict::Finding { instead, ..objection.finding }], ..Verdict::default() }
 }
 
+/// Whether `blocked_env` keeps this variable from the phase's commands.
+pub fn blocks_variable(rules: &Rules, name: &str) -> bool {
+    rules.blocked_env.iter().any(|entry| paths::pattern::matches(entry, name))
+}
+
 /// The rules of a run that is in a final state or waits at a gate.
 ///
 /// A scheduled prompt would look like the person's next one, which ends a finished run.

@@ -4,12 +4,14 @@ use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
+use super::processes::Listed;
 use crate::linux::calls::Call;
 use crate::linux::listener::Listener;
 use crate::linux::{checked, errno};
@@ -21,26 +23,27 @@ const PAGE: usize = 4096;
 pub struct Caller {
     listener: Arc<Listener>,
     id: u64,
-    thread: i32,
+    /// The thread, as system calls number it.
+    pid: i32,
     /// The head of its `/proc/PID/status`.
     status: OnceCell<Result<String, Errno>>,
 }
 
 impl Caller {
     pub fn new(listener: Arc<Listener>, notice: &libc::seccomp_notif) -> Self {
-        Self { listener, id: notice.id, thread: notice.pid.cast_signed(), status: OnceCell::new() }
+        Self { listener, id: notice.id, pid: notice.pid.cast_signed(), status: OnceCell::new() }
     }
 
     pub fn id(&self) -> u64 {
         self.id
     }
 
-    pub fn thread(&self) -> i32 {
-        self.thread
+    pub fn thread(&self) -> Result<Listed, Errno> {
+        Listed::of(self.pid).ok_or(Errno::SRCH)
     }
 
-    pub fn process(&self) -> Result<i32, Errno> {
-        self.status_number("\nTgid:\t", 10).map(u32::cast_signed)
+    pub fn process(&self) -> Result<Listed, Errno> {
+        self.status_number("\nTgid:\t", 10).map(|number| Listed::read(number.cast_signed()))
     }
 
     /// Fails if the call no longer waits, in which case what was read may have been another process's.
@@ -55,7 +58,7 @@ impl Caller {
     }
 
     pub fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Errno> {
-        read_memory(self.thread, address, buffer)
+        read_memory(self.pid, address, buffer)
     }
 
     pub fn string(&self, address: u64) -> Result<Vec<u8>, Errno> {
@@ -90,8 +93,8 @@ impl Caller {
     /// Pins what one of its descriptors refers to, or its working folder for `AT_FDCWD`.
     pub fn pin(&self, fd: i32) -> Result<OwnedFd, Errno> {
         let link = match fd {
-            libc::AT_FDCWD => format!("/proc/{}/cwd", self.thread),
-            fd => format!("/proc/{}/fd/{fd}", self.thread),
+            libc::AT_FDCWD => format!("{}/cwd", self.thread()?),
+            fd => format!("{}/fd/{fd}", self.thread()?),
         };
         rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
             .map_err(|error| if error == Errno::NOENT { Errno::BADF } else { error })
@@ -99,7 +102,7 @@ impl Caller {
 
     /// A copy of one of its descriptors, which shares the open file.
     pub fn descriptor(&self, fd: i32) -> Result<OwnedFd, Errno> {
-        let process = Pid::from_raw(self.process()?).ok_or(Errno::SRCH)?;
+        let process = self.process()?.pid().and_then(Pid::from_raw).ok_or(Errno::SRCH)?;
         let process = rustix::process::pidfd_open(process, PidfdFlags::empty())?;
         self.confirm()?;
         rustix::process::pidfd_getfd(process, fd, PidfdGetfdFlags::empty())
@@ -108,7 +111,7 @@ impl Caller {
     fn status_number(&self, label: &str, radix: u32) -> Result<u32, Errno> {
         let status = self.status.get_or_init(|| {
             let mut head = [0; 256];
-            let mut file = File::open(format!("/proc/{}/status", self.thread)).map_err(|error| errno(&error))?;
+            let mut file = File::open(format!("{}/status", self.thread()?)).map_err(|error| errno(&error))?;
             let length = file.read(&mut head).map_err(|error| errno(&error))?;
             Ok(String::from_utf8_lossy(head.split_at(length).0).into_owned())
         });
@@ -121,6 +124,14 @@ pub fn read_memory(pid: i32, address: u64, buffer: &mut [u8]) -> Result<(), Errn
     let ours = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
     let theirs = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
     // SAFETY: the kernel writes only into `buffer`, and checks the other address itself.
-    let length = checked(unsafe { libc::process_vm_readv(pid, &raw const ours, 1, &raw const theirs, 1, 0) })?;
-    if length.cast_unsigned() == buffer.len() { Ok(()) } else { Err(Errno::FAULT) }
+    match checked(unsafe { libc::process_vm_readv(pid, &raw const ours, 1, &raw const theirs, 1, 0) }) {
+        Ok(length) if length.cast_unsigned() == buffer.len() => Ok(()),
+        // A host's own sandbox may forbid the call, and still leave the slower way open.
+        Err(Errno::PERM) => {
+            let memory = File::open(format!("{}/mem", Listed::of(pid).ok_or(Errno::SRCH)?)).map_err(|_| Errno::PERM)?;
+            memory.read_exact_at(buffer, address).map_err(|_| Errno::FAULT)
+        }
+        Ok(_) => Err(Errno::FAULT),
+        Err(error) => Err(error),
+    }
 }

@@ -38,6 +38,7 @@ use super::listener::{Answer, Listener, Outcome};
 use crate::{Change, Confinement, Kernel, Refusal, Warden};
 use caller::Caller;
 use hard_links::HardLinks;
+use processes::Listed;
 use resolve::{FileId, Inode};
 use roster::Turn;
 use sockets::Sockets;
@@ -51,7 +52,7 @@ enum Reply {
     /// Work that may block, and so gets a thread.
     Later(Box<dyn FnOnce(&Listener) -> Outcome + Send>),
     /// Success, and then a signal to the caller, which would otherwise interrupt its own call.
-    ThenSignal { pid: i32, signal: i32 },
+    ThenSignal(Listed, i32),
 }
 
 const DONE: Result<Reply, Errno> = Ok(Reply::Now(Answer::Done));
@@ -138,7 +139,7 @@ impl<'a> Broker<'a> {
         let Ok(notice) = self.listener.receive() else { return };
         let caller = Caller::new(Arc::clone(&self.listener), &notice);
         let call = calls::decode(self.kernel, &notice.data);
-        let reply = self.replay(&caller, &notice.data, call).unwrap_or_else(|| self.perform(&caller, call));
+        let reply = self.replay(&caller, &notice, call).unwrap_or_else(|| self.perform(&caller, call));
         self.roster.end_turn();
         match reply {
             Ok(Reply::Now(answer)) => {
@@ -156,9 +157,9 @@ impl<'a> Broker<'a> {
                     self.listener.answer(notice.id, &Err(Errno::AGAIN));
                 }
             }
-            Ok(Reply::ThenSignal { pid, signal }) => {
+            Ok(Reply::ThenSignal(process, signal)) => {
                 self.listener.answer(notice.id, &Ok(Answer::Done));
-                let _ = super::signals::send(pid, signal);
+                let _ = process.signal(signal);
             }
             Err(error) => drop(self.listener.answer(notice.id, &Err(error))),
         }
@@ -166,9 +167,9 @@ impl<'a> Broker<'a> {
 
     /// Before Linux 5.19 a signal restarts a call that is being served. Making the change twice
     /// would fail, so the same call gets the answer that it missed.
-    fn replay(&mut self, caller: &Caller, data: &libc::seccomp_data, call: Call) -> Option<Result<Reply, Errno>> {
-        let missed = self.unheard.remove(&caller.thread().cast_unsigned())?;
-        let same = (missed.call.nr, missed.call.args) == (data.nr, data.args)
+    fn replay(&mut self, caller: &Caller, notice: &libc::seccomp_notif, call: Call) -> Option<Result<Reply, Errno>> {
+        let missed = self.unheard.remove(&notice.pid)?;
+        let same = (missed.call.nr, missed.call.args) == (notice.data.nr, notice.data.args)
             && caller.paths_of(call).is_some_and(|paths| paths == missed.paths);
         same.then_some(Ok(Reply::Now(missed.answer)))
     }

@@ -1,44 +1,122 @@
 //! The process tree, as /proc shows it.
+//!
+//! Inside a host's own sandbox, /proc may belong to an outer pid namespace and number processes
+//! otherwise than system calls do. So its numbers have a type of their own.
 
-use std::fs;
-use std::iter;
+use std::os::fd::AsRawFd;
+use std::sync::LazyLock;
+use std::{fmt, fs, iter};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use crate::linux::signals;
+
+/// Lets `pidfd_open` take any thread. From Linux 6.9.
+const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL.cast_unsigned());
+
+/// How many pid namespaces lie between /proc's and the broker's.
+static DEPTH: LazyLock<usize> = LazyLock::new(|| pids_of("self").len().saturating_sub(1));
+
+/// A process, thread or group as /proc numbers it. It displays as its folder there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Listed(i32);
+
+impl Listed {
+    pub fn of(pid: i32) -> Option<Self> {
+        if *DEPTH == 0 {
+            return Some(Self(pid));
+        }
+        let id = Pid::from_raw(pid.max(0))?;
+        match pidfd_open(id, PidfdFlags::empty()).or_else(|_| pidfd_open(id, PIDFD_THREAD)) {
+            Ok(pidfd) => Self::behind(&format!("/proc/self/fdinfo/{}", pidfd.as_raw_fd())),
+            Err(_) => (Process::all().filter(|process| process.is_ours()))
+                .flat_map(|process| process.id.threads())
+                .find(|thread| thread.pid() == Some(pid)),
+        }
+    }
+
+    /// The process that a pidfd stands for, from the descriptor's `fdinfo` file.
+    pub fn behind(fdinfo: &str) -> Option<Self> {
+        let info = fs::read_to_string(fdinfo).ok()?;
+        info.lines().find_map(|line| line.strip_prefix("Pid:\t")?.parse().ok()).map(Self)
+    }
+
+    /// From a number that was read in /proc.
+    pub fn read(number: i32) -> Self {
+        Self(number)
+    }
+
+    /// The number that system calls know it by. That of an outer namespace has none.
+    pub fn pid(self) -> Option<i32> {
+        if *DEPTH == 0 { Some(self.0) } else { pids_of(&self.0.to_string()).get(*DEPTH).copied() }
+    }
+
+    pub fn signal(self, signal: i32) -> Result<(), Errno> {
+        signals::send(self.pid().ok_or(Errno::SRCH)?, signal)
+    }
+
+    pub fn threads(self) -> impl Iterator<Item = Self> {
+        numbered(&format!("{self}/task")).map(Self)
+    }
+}
+
+impl fmt::Display for Listed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "/proc/{}", self.0)
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Process {
-    pub pid: i32,
-    parent: i32,
-    pub group: i32,
+    pub id: Listed,
+    parent: Listed,
+    pub group: Listed,
     pub has_ended: bool,
 }
 
 impl Process {
-    /// `pid` may be a thread's.
-    pub fn find(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    /// `id` may be a thread's.
+    pub fn find(id: Listed) -> Option<Self> {
+        let stat = fs::read(format!("{id}/stat")).ok()?;
         // The program's name comes first, in brackets, and may hold anything.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
         let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
         let has_ended = matches!(fields.next()?, "Z" | "X");
-        Some(Self { pid, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()?, has_ended })
+        let mut number = || fields.next()?.parse().ok().map(Listed);
+        Some(Self { id, parent: number()?, group: number()?, has_ended })
+    }
+
+    pub fn with_pid(pid: i32) -> Option<Self> {
+        Self::find(Listed::of(pid)?)
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        numbered("/proc").filter_map(Self::find)
+        numbered("/proc").map(Listed).filter_map(Self::find)
     }
 
-    /// The pids of its parent, of that one's parent, and so on.
-    pub fn ancestors(self) -> impl Iterator<Item = i32> {
+    /// Its parent, that one's parent, and so on.
+    pub fn ancestors(self) -> impl Iterator<Item = Listed> {
         iter::successors(Some(self), |process| Self::find(process.parent)).map(|process| process.parent)
     }
 
     /// A broker adopts orphans, so whatever its command started stays below it.
     pub fn is_ours(self) -> bool {
-        let broker = std::process::id().cast_signed();
-        self.ancestors().any(|pid| pid == broker)
+        let broker = fs::read_link("/proc/self").ok().and_then(|own| own.to_str()?.parse().ok()).map(Listed);
+        self.ancestors().any(|id| Some(id) == broker)
     }
 }
 
 /// The entries of a folder whose names are numbers.
 pub fn numbered(folder: &str) -> impl Iterator<Item = i32> + use<> {
-    fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+/// A process's number in each namespace, from /proc's inwards.
+fn pids_of(name: &str) -> Vec<i32> {
+    let status = fs::read(format!("/proc/{name}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:")).unwrap_or_default();
+    pids.split_ascii_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }

@@ -9,6 +9,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::Errno;
 
 use super::Caller;
+use super::processes::Listed;
 use crate::linux::calls::At;
 
 /// The kernel's own limit.
@@ -190,7 +191,7 @@ impl Caller {
         let inside = match route.path.strip_prefix(b"/proc/") {
             Some(rest) => match first_part(rest) {
                 (b"self" | b"thread-self", inside) => inside,
-                (pid, inside) if number(pid) == self.process().ok() => inside,
+                (pid, inside) if number(pid).map(Listed::read) == self.process().ok() => inside,
                 _ => return Ok(route),
             },
             None if route.path.starts_with(b"/dev/fd/") => route.path.split_at("/dev/".len()).1,

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 
 use rustix::fs::{FileType, OFlags};
 
-use super::processes::{Process, numbered};
+use super::processes::{Listed, Process, numbered};
 use super::resolve::Inode;
 use super::{Broker, is_writable};
-use crate::linux::signals;
 use crate::{Change, Refusal};
 
 /// A holder may fork as it is ended, so the search goes on until it finds nobody new.
@@ -22,16 +21,17 @@ impl Broker<'_> {
             return;
         }
         let agent = self.first.filter(|_| self.confinement.is_agent);
-        let mut settled: HashSet<i32> = agent.map(|pid| pid.as_raw_pid()).into_iter().collect();
+        let mut settled: HashSet<_> = agent.and_then(|pid| Listed::of(pid.as_raw_pid())).into_iter().collect();
         for _ in 0..MAX_ROUNDS {
             let before = settled.len();
             for process in Process::all().filter(|process| process.is_ours()) {
-                if !settled.contains(&process.pid)
-                    && let Some(path) = self.held_by(process.pid)
+                if !settled.contains(&process.id)
+                    && let Some(path) = self.held_by(process.id)
                 {
-                    let _ = signals::send(process.pid, libc::SIGKILL);
-                    settled.insert(process.pid);
-                    self.warden.refused(Refusal::Ended { pid: process.pid, path });
+                    let pid = process.id.pid().unwrap_or_default();
+let _ = process.id.signal(libc::SIGKILL);
+                    settled.insert(process.id);
+                    self.warden.refused(Refusal::Ended { pid, path });
                 }
             }
             if settled.len() == before {
@@ -41,16 +41,15 @@ impl Broker<'_> {
     }
 
     /// A file that the process could still write, and may not.
-    fn held_by(&self, pid: i32) -> Option<PathBuf> {
+    fn held_by(&self, process: Listed) -> Option<PathBuf> {
         // A thread may have a table of descriptors to itself, and may outlive the first thread.
-        let threads: Vec<_> = numbered(&format!("/proc/{pid}/task"))
+        let threads: Vec<_> = process.threads()
             .filter(|thread| Process::find(*thread).is_some_and(|thread| !thread.has_ended))
-            .map(|thread| format!("/proc/{pid}/task/{thread}"))
             .collect();
-        threads.iter().find_map(|thread| self.open_in(thread)).or_else(|| self.mapped_in(threads.first()?))
+        threads.iter().find_map(|thread| self.open_in(*thread)).or_else(|| self.mapped_in(*threads.first()?))
     }
 
-    fn open_in(&self, thread: &str) -> Option<PathBuf> {
+    fn open_in(&self, thread: Listed) -> Option<PathBuf> {
         numbered(&format!("{thread}/fd")).find_map(|fd| {
             let inode = Inode::at(format!("{thread}/fd/{fd}")).ok()?;
             let number = |label: &str, radix| {
@@ -66,7 +65,7 @@ impl Broker<'_> {
         })
     }
 
-    fn mapped_in(&self, thread: &str) -> Option<PathBuf> {
+    fn mapped_in(&self, thread: Listed) -> Option<PathBuf> {
         let maps = match fs::read(format!("{thread}/smaps")) {
             // The process has hidden itself from inspection.
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return self.any_revoked(),

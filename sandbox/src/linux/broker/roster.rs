@@ -46,7 +46,9 @@ impl Roster {
     /// descriptor open for writing, which no confined process can get, and ends with the process.
     pub fn join(path: &Path, family: Option<u32>) -> io::Result<Self> {
         let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
-        let file = File::options().append(true).create(true).mode(0o200).open(path).map_err(named)?;
+        let file = File::options().read(true).append(true).create(true).mode(0o600).open(path);
+        // Inside a host's own sandbox the file is read-only, which is enough for taking turns.
+        let file = file.or_else(|_| File::open(path)).map_err(named)?;
         let roster = Self { file, family, has_turn: false };
         // Without its entry, other commands merely cannot signal this one.
         roster.lock(libc::F_SETLK, libc::F_WRLCK, std::process::id().cast_signed());

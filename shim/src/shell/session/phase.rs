@@ -1,7 +1,10 @@
 //! The phase's `blocked_env` and `env_overrides`, which come and go while the shell lives.
 
+use std::collections::BTreeSet;
+
 use phasewall_parsers::quote;
 use phasewall_protocol::{HeldBy, RunView};
+use phasewall_workflows::policy;
 
 use super::state::Report;
 use crate::shell::Fault;
@@ -14,7 +17,10 @@ const KEPT: &str = "__pw_kept_";
 pub fn environment(judge: &Judge, report: &Report) -> Result<Vec<String>, Fault> {
     let run = judge.client.ask(HeldBy { caller: judge.caller.clone() })?.filter(RunView::binds);
     let rules = run.map(|run| run.rules).unwrap_or_default();
-    let blocked = rules.blocked_env.iter().map(|name| (name, None));
+    // A variable that is blocked already shows only by its kept value.
+    let names = report.variable_names().map(|name| name.strip_prefix(KEPT).unwrap_or(name).to_owned());
+    let blocked: BTreeSet<_> = names.filter(|name| policy::blocks_variable(&rules, name)).collect();
+    let blocked = blocked.iter().map(|name| (name, None));
     let wanted: Vec<_> =
         blocked.chain(rules.env_overrides.iter().map(|(name, value)| (name, Some(value)))).collect();
     let kept: Vec<&str> = report.variable_names().filter_map(|name| name.strip_prefix(KEPT)).collect();
