@@ -9,6 +9,7 @@ macro_rules! pages {
 /// File names and texts.
 const PAGES: &[(&str, &str)] = pages!(
     "executor.md",
+    "hardened.md",
     "hosts.md",
     "mcp.md",
     "policy.md",

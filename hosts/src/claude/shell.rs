@@ -83,11 +83,20 @@ pub fn real_shell(program: &Path) -> Option<PathBuf> {
 
 /// Whether the client that calls this hook uses the link. It falls back in silence if that is broken.
 pub(super) fn is_in_force() -> bool {
-    environment::folder(VARIABLE).is_some_and(|link| {
-        is_ours(&link)
-            && link.is_file()
-            && fs::read_link(&link).is_ok_and(|wrapper| wrapper.ends_with(WRAPPER))
-    })
+    environment::folder(VARIABLE)
+        .is_some_and(|link| is_ours(&link) && link.is_file() && client_is_older_than(&link) != Some(true))
+}
+
+/// A running client takes up new hooks and variables, but keeps the shell that it began with.
+fn client_is_older_than(link: &Path) -> Option<bool> {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    /// No client has chosen its shell this soon after it started.
+    const SLACK_SECONDS: f64 = 0.2;
+    let stat = fs::read_to_string(format!("/proc/{}/stat", environment::variable("CLAUDE_PID")?)).ok()?;
+    let started: f64 = stat.rsplit(')').next()?.split_whitespace().nth(19)?.parse().ok()?;
+    let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+    let link_age = link.symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+    Some(uptime - started / TICKS_PER_SECOND > link_age.as_secs_f64() + SLACK_SECONDS)
 }
 
 /// Whatever is not plainly a start-up call counts as the agent's. The agent's text lies in the

@@ -54,6 +54,13 @@ fn a_line_that_would_run_unconfined_is_denied() {
     assert_eq!(world.judge_line("python3 x.py"), "deny");
     wire(&mut world);
     assert_eq!(world.judge_line("python3 x.py"), "pass");
+    // A client that ran before the installation has the variable by now, but not the shell.
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    world.phasewall(&["uninstall", "claude"]).ok();
+    wire(&mut world);
+    world.env.insert("CLAUDE_PID".into(), std::process::id().to_string());
+    world.call("Bash", json!({ "command": "python3 x.py" })).says("restart this agent");
+    world.env.remove("CLAUDE_PID");
     // Claude Code would fall back to another shell without a word.
     fs::remove_file(&world.env["CLAUDE_CODE_SHELL"]).unwrap();
     assert_eq!(world.judge_line("python3 x.py"), "deny");

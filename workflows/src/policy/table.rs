@@ -197,6 +197,7 @@ impl Column<'_> {
             return Cell::Object(
                 Code::Unconfined
                     .deny(what)
+                    .instead("Ask the user to run `phasewall install` and then restart this agent.")
                     .remedy("Run `phasewall doctor`, which tells how to wire this host."),
             );
         }
