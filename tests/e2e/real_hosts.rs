@@ -229,3 +229,33 @@ fn every_client_fails_closed_when_the_binary_is_gone() {
         assert!(!world.project.join("a.txt").exists(), "{client:?}");
     }
 }
+
+/// Subagents draw their steps from the same script, so the write is the subagent's.
+#[test]
+#[ignore = "needs the claude, opencode, pi and gemini clients"]
+fn what_a_subagent_or_a_script_calls_is_judged_too() {
+    let task = |kind| json!({ "description": "look", "prompt": "look", "subagent_type": kind, "run_in_background": false });
+    let script = json!({ "code": "await tools.write({ path: 'a.txt', content: 'x' })" });
+    for (client, delegate, arguments) in [
+        (Client::Claude, Step::Tool("Agent", task("general-purpose")), &["--allowedTools", "Write"][..]),
+        (Client::Opencode, Step::Tool("task", task("general")), &[]),
+        (
+            Client::Gemini,
+            Step::Tool("invoke_agent", json!({ "agent_name": "generalist", "prompt": "look" })),
+            &["--yolo"],
+        ),
+        (Client::Pi, Step::Tool("codemode", script), &["--tools", "codemode,write"]),
+    ] {
+        let world = wired(client);
+        let session = client.run(&world, &[delegate, Step::write("a.txt", "x\n")], arguments);
+        let in_script = client == Client::Pi;
+        session.says(usize::from(!in_script), "Blocked in 'planning'");
+        let mut requests = session.requests.iter().filter(|request| !request.tools.is_empty());
+        let first = requests.next().unwrap();
+        assert!(
+            in_script || requests.any(|next| next.tools != first.tools),
+            "{client:?} started no subagent"
+        );
+        assert!(!world.project.join("a.txt").exists(), "{client:?}");
+    }
+}
