@@ -29,7 +29,7 @@ pub struct Earlier<'a> {
 
 /// As [`super::analyze`], for a line that is not the first thing that its shell does.
 pub fn analyze_after(earlier: Earlier, line: &str, surroundings: &dyn Surroundings) -> Analysis {
-    super::analyze_with(line, surroundings, |analyzer| {
+    let mut analysis = super::analyze_with(line, surroundings, |analyzer| {
         let holder = Some(Span { start: 0, end: line.len() });
         for definition in earlier.definitions {
             let outcome = analyzer.script(definition, holder);
@@ -43,7 +43,14 @@ pub fn analyze_after(earlier: Earlier, line: &str, surroundings: &dyn Surroundin
             analyzer.settle(outcome);
         }
         analyzer.whole_line();
-    })
+    });
+    // The driver's variables hold copies of the others.
+    for effect in analysis.commands.iter_mut().flat_map(|command| &mut command.effects) {
+        if let EffectKind::ReadsVariable(name) = &mut effect.kind {
+            name.take_if(|name| name.starts_with(RESERVED_PREFIX));
+        }
+    }
+    analysis
 }
 
 /// Whether bash would run the whole lines that it has read so far.

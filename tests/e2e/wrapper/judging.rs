@@ -200,6 +200,7 @@ fn the_phases_environment_comes_and_goes() {
     let mut shell = Piped::open(&world);
     assert_eq!(shell.passes(&show), "unset test\n");
     assert_eq!(shell.passes(&show), "unset test\n");
+    shell.is_denied("echo $__pw_kept_TOKEN");
     force(&world, "b");
     assert_eq!(shell.passes(&show), "secret unset\n");
 }

@@ -10,7 +10,8 @@ import importlib
 import os
 import subprocess
 import sys
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 # Where `shell` stands among the arguments of Popen that follow `executable`.
@@ -26,7 +27,9 @@ def wrapper_for(program: Any) -> str | None:
 
 
 def wrap_popen(start: Callable[..., None]) -> Callable[..., None]:
-    def wrapped(self: Any, args: Any, bufsize: int = -1, executable: Any = None, *rest: Any, **named: Any) -> None:
+    def wrapped(
+        self: Any, args: Any, bufsize: int = -1, executable: Any = None, *rest: Any, **named: Any
+    ) -> None:
         if named.get("shell") or any(rest[SHELL_POSITION : SHELL_POSITION + 1]):
             program = "sh"
         else:

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154  # mod.rs sets __pw_start, __pw_files and __pw_origin, and defines __pw_helper.
 # The functions with which phasewall-sh drives a shell that lives on. mod.rs tells how they fit together.
 # They call nothing but `builtin`, which no line may redefine, and evaluate none of their variables.
 

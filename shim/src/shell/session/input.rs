@@ -90,7 +90,7 @@ fn bash_reads_on(lines: &[u8]) -> bool {
     });
     let complaint = String::from_utf8_lossy(&complaint.unwrap_or_default()).into_owned();
     let first = complaint.lines().next().unwrap_or_default();
-    ["unexpected end of file", "unexpected EOF", "delimited by end-of-file"]
+    ["unexpected end of file", "unexpected EOF", "token `EOF'", "delimited by end-of-file"]
         .iter()
         .any(|words| first.contains(words))
 }

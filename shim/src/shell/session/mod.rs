@@ -83,8 +83,10 @@ pub fn start(name: &str, arguments: &Arguments) -> Result<ExitCode, Fault> {
         shell.args(["-i", "+o", "history", "-s", "--"]);
     } else {
         shell = real::bash(name);
+        let turn = format!(r#"\builtin eval "$({NEXT_CODE})"; {HOLD}"#);
+        // The outer loop catches a stray `break`.
         let turns = format!(
-            r#"\builtin eval "${DRIVER_VARIABLE}"; {HOLD}; while ((1)); do \builtin eval "$({NEXT_CODE})"; {HOLD}; done"#
+            r#"\builtin eval "${DRIVER_VARIABLE}"; while ((1)); do {HOLD}; while ((1)); do {turn}; done; done"#
         );
         shell.env(DRIVER_VARIABLE, driver(&arguments.traces)?);
         shell.args(arguments.options()).args(["+xv", "-c", "--", &turns, name]);

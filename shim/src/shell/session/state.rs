@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use phasewall_parsers::{Progress, RESERVED_PREFIX, progress, quote};
+use phasewall_parsers::{Progress, RESERVED_PREFIX, progress, quote, split_words};
 
 /// Bash changes these by itself.
 const AUTOMATIC: &str = "_ BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH_ARGV BASH_CMDS BASH_COMMAND BASH_LINENO \
@@ -31,7 +31,7 @@ pub struct Report<'a> {
     files: &'a str,
     traps: &'a str,
     options: &'a str,
-    variables: &'a str,
+    variables: Vec<&'a str>,
     functions: &'a str,
     pub aliases: &'a str,
     pub folder: &'a str,
@@ -59,7 +59,7 @@ impl<'a> Report<'a> {
             files: parts.next()?,
             traps: parts.next()?,
             options: parts.next()?,
-            variables: parts.next()?,
+            variables: statements(parts.next()?),
             functions: parts.next()?,
             aliases: parts.next()?,
             folder: parts.next()?.strip_suffix('\n').unwrap_or_default(),
@@ -67,13 +67,13 @@ impl<'a> Report<'a> {
         .filter(|_| parts.next().is_none())
     }
 
-    fn changed(&self, listing: &'a str) -> impl Iterator<Item = &'a str> {
+    fn changed(&self, entries: Vec<&'a str>) -> impl Iterator<Item = &'a str> {
         let is_old = |statement: &str| {
             self.start
                 .match_indices(statement)
                 .any(|(at, _)| matches!(self.start.as_bytes().get(at + statement.len()), None | Some(b'\n')))
         };
-        statements(listing).into_iter().filter(move |statement| !is_old(statement))
+        entries.into_iter().filter(move |statement| !is_old(statement))
     }
 
     pub fn is_interactive(&self) -> bool {
@@ -85,11 +85,12 @@ impl<'a> Report<'a> {
     }
 
     pub fn variable_names(&self) -> impl Iterator<Item = &'a str> {
-        statements(self.variables).into_iter().filter_map(declared_name)
+        self.variables.iter().copied().filter_map(declared_name)
     }
 
     fn changed_variables(&self, active: bool) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let named = self.changed(self.variables).filter_map(|line| Some((declared_name(line)?, line)));
+        let named =
+            self.changed(self.variables.clone()).filter_map(|line| Some((declared_name(line)?, line)));
         named.filter(move |(name, _)| is_agents(name) && is_among(ACTIVE, name) == active)
     }
 
@@ -102,24 +103,29 @@ impl<'a> Report<'a> {
             .filter_map(declared_name)
             .filter(|name| is_agents(name) && !now.contains(name));
         let variables = self.changed_variables(false).map(|(_, line)| line.to_owned());
-        let functions = self.changed(self.functions).map(str::to_owned);
+        let functions = self.changed(statements(self.functions)).map(str::to_owned);
         gone.map(|name| format!("unset {}", quote(name))).chain(variables).chain(functions).collect()
     }
 
     pub fn standing(&self) -> Vec<Standing> {
         let pair = |code: &str, undo: String| Standing { code: code.to_owned(), undo };
         let last_word = |line: &str| quote(line.rsplit(' ').next().unwrap_or_default());
-        let traps =
-            self.changed(self.traps).map(|line| pair(line, format!("builtin trap - {}", last_word(line))));
-        let options = self.changed(self.options).filter(|line| !line.ends_with(" promptvars")).map(|line| {
-            let flipped = match line.split(' ').nth(1) {
-                Some("-o") => "set +o",
-                Some("+o") => "set -o",
-                Some("-s") => "shopt -u",
-                _ => "shopt -s",
-            };
-            pair(line, format!("builtin {flipped} {}", last_word(line)))
-        });
+        let traps = self
+            .changed(statements(self.traps))
+            .filter(|line| !line.starts_with("trap -- - "))
+            .map(|line| pair(line, format!("builtin trap - {}", last_word(line))));
+        let options = self
+            .changed(self.options.lines().collect())
+            .filter(|line| !line.ends_with(" promptvars"))
+            .map(|line| {
+                let flipped = match line.split(' ').nth(1) {
+                    Some("-o") => "set +o",
+                    Some("+o") => "set -o",
+                    Some("-s") => "shopt -u",
+                    _ => "shopt -s",
+                };
+                pair(line, format!("builtin {flipped} {}", last_word(line)))
+            });
         let variables = self
             .changed_variables(true)
             .map(|(name, line)| pair(line, format!("builtin unset {}", quote(name))));
@@ -158,7 +164,7 @@ pub fn statements(listing: &str) -> Vec<&str> {
         let is_function = entry.lines().next().is_some_and(|first| first.ends_with(" () "));
         let is_whole = match line {
             _ if is_function && !line.starts_with('}') => false,
-            _ if !is_function && !entry.contains(['"', '\'']) => true,
+            _ if !is_function && !entry.contains("$'") => split_words(entry).is_some(),
             _ => matches!(progress(entry), Progress::Finished | Progress::Unclear),
         };
         if is_whole || end == listing.len() {

@@ -16,6 +16,9 @@ use crate::shell::{Fault, MAX_COMMAND_BYTES, tell};
 /// Follows a command. It keeps what the driver's own steps would overwrite.
 const KEEP: &str = r#"{ __pw_held=("$?" "$-" "$_" "${PIPESTATUS[@]}"); builtin set +xv; } 2>/dev/null"#;
 
+/// `set -a` would hand them to every command.
+const PRIVATE: &str = "builtin export -n __pw_last __pw_lines __pw_aliases";
+
 /// `origin` is the folder in which the shell began, whose run holds it wherever it goes.
 pub fn next(origin: PathBuf) -> Result<ExitCode, Fault> {
     let sent = std::fs::read("/dev/fd/9").unwrap_or_default();
@@ -116,7 +119,7 @@ impl Turn<'_> {
             0 => ("; ".to_owned(), command.lines),
             before => ("\n".repeat(before), before + command.lines),
         };
-        let notes = format!("__pw_last=${{__pw_held[2]}} __pw_held=() __pw_lines={lines}{gap}");
+        let notes = format!("__pw_last=${{__pw_held[2]}} __pw_held=() __pw_lines={lines}; {PRIVATE}{gap}");
         let setup: String = self.setup.iter().map(|code| format!("{code}; ")).collect();
         let begin = setup + &self.resume(text);
         match text {
