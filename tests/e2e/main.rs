@@ -12,6 +12,7 @@ mod authoring;
 mod built_in;
 mod clients;
 mod controls;
+mod corpus;
 mod executor;
 #[cfg(target_os = "linux")]
 mod hardened;
@@ -24,5 +25,9 @@ mod plugin;
 mod real_hosts;
 mod runs;
 mod statewright;
+mod policy;
+mod real_hosts;
+mod runs;
+mod scratch;
 mod world;
 mod wrapper;

@@ -79,6 +79,10 @@ impl Layer {
             return Err(unknown_key(key, known.keys()));
         }
         given.retain(|_, value| !value.is_null());
+        given
+            .values_mut()
+            .filter_map(Value::as_object_mut)
+            .for_each(|map| map.retain(|_, value| !value.is_null()));
         for (key, value) in &given {
             let alone = Value::Object(Map::from_iter([(key.clone(), value.clone())]));
             let checked = serde_json::from_value::<Settings>(alone).map_err(|error| error.to_string());

@@ -147,8 +147,9 @@ fn unless_per_process(target: Target) -> Target {
     let is_per_process = match names.as_slice() {
         // After a `..` the path may be anywhere in /dev or /proc.
         _ if names.contains(&"..") => {
-            let holds = |wanted: &[&str]| names.iter().any(|name| *name != "*" && is(name, wanted));
-            holds(&["dev", "proc"]) && (holds(&DEVICE_LINKS) || holds(&PROCESS_LINKS))
+            let mut later =
+                names.iter().filter(|name| **name != "*").skip_while(|name| !is(name, &["dev", "proc"]));
+            later.any(|name| is(name, &DEVICE_LINKS) || is(name, &PROCESS_LINKS))
         }
         [top, name, ..] if is(top, &["dev"]) && is(name, &DEVICE_LINKS) => true,
         [top, _, name, ..] => is(top, &["proc"]) && is(name, &PROCESS_LINKS),

@@ -44,6 +44,16 @@ impl Step<'_> {
             .take_while(|word| *word != "--")
     }
 
+    /// The relative word behind a symlink's target, which counts from wherever the link comes to lie.
+    fn relative_link_text(&self, target: &str) -> Option<&str> {
+        let spells_it = |word: &&str| {
+            let folder = target.strip_suffix(word.trim_start_matches("./"));
+            folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+        };
+        let word = self.leading_words().skip(1).filter(spells_it).max_by_key(|word| word.len());
+        word.filter(|word| !word.starts_with('/') && self.links_symbolically())
+    }
+
     pub fn makes_folder(&self) -> bool {
         let program = self.command.words.first().and_then(Word::text);
 
@@ -161,13 +171,20 @@ fn arrivals(step: Step, zones: &Zones, files: &Files) -> Vec<(PathBuf, Arrival)>
         EffectKind::Remove { target, .. } => (target, Last::Keep, Arrival::Nothing),
         kind => {
             let arrivals = of(step, files).into_iter().flat_map(|Transfer { from, to, act }| {
-                let arrival = match (kind, &from) {
-                    (EffectKind::Link { from: Target::Path(text), .. }, _) => Arrival::LinkTo(text.into()),
-                    (EffectKind::Link { .. }, Reach::File(path)) => Arrival::LinkTo(path.clone()),
-                    (_, Reach::File(path)) => Arrival::CopyOf(path.clone()),
-                    _ => Arrival::Unknown,
+                let (arrival, as_written) = match (kind, &from) {
+                    (EffectKind::Link { from: Target::Path(path), .. }, _) => {
+                        (Arrival::LinkTo(path.into()), step.relative_link_text(path))
+                    }
+                    (EffectKind::Link { .. }, Reach::File(path)) => (Arrival::LinkTo(path.clone()), None),
+                    (_, Reach::File(path)) => (Arrival::CopyOf(path.clone()), None),
+                    _ => (Arrival::Unknown, None),
                 };
-                [leave(to, &arrival), leave(from, &Arrival::Nothing).filter(|_| act == Act::MoveHere)]
+                let relative = as_written.and_then(|text| leave(to.clone(), &Arrival::LinkTo(text.into())));
+                [
+                    relative,
+                    leave(to, &arrival),
+                    leave(from, &Arrival::Nothing).filter(|_| act == Act::MoveHere),
+                ]
             });
             return arrivals.flatten().collect();
         }

@@ -8,7 +8,7 @@ use super::Survey;
 use super::transfers::{self, Step, Transfer};
 use crate::FileKind;
 use crate::policy::boundary::Extent;
-use crate::policy::deed::{Act, Cause, Row, Write};
+use crate::policy::deed::{Act, Cause, Deed, Row, Write};
 use crate::policy::paths::disposable;
 use crate::policy::paths::files::{Arrival, Last, Reach, Viewer};
 use crate::policy::paths::pattern;
@@ -111,6 +111,9 @@ impl<'a> Survey<'a> {
         viewer: Viewer,
         cause: Cause<'a>,
     ) {
+        if self.only_names_an_unknown_path(&reach, cause) {
+            return;
+        }
         let zone = match &reach {
             Reach::File(path) => self.zones.of(path),
             Reach::Tree { folder, .. } => self.zones.below(folder),
@@ -150,6 +153,15 @@ impl<'a> Survey<'a> {
         let text = source.filter(|_| is_measured).and_then(|source| self.files.facts.text(source.path()?));
         let lines = text.map(|text| text.lines().count());
         self.add(Row::Writes(Write { reach, act, edits_content, lines, touched }), cause);
+    }
+
+    /// `"$dir/name"` is reported twice: as unknown, and as that name anywhere, so that a secret shows.
+    fn only_names_an_unknown_path(&self, reach: &Reach, cause: Cause) -> bool {
+        let is_unknown =
+            |deed: &Deed| matches!(&deed.row, Row::Writes(write) if write.reach == Reach::Anywhere);
+        let mut of_this_word = self.deeds.iter().rev().take_while(|deed| deed.cause.span == cause.span);
+        matches!(reach, Reach::Tree { folder, .. } if folder.parent().is_none())
+            && of_this_word.any(is_unknown)
     }
 
     /// What a write to scratch also reaches, through links that lie there.
