@@ -1,16 +1,156 @@
 //! What programs do with their words.
+//!
+//! Each program is an entry under `tables/`. [`options`] sorts a command's words by that entry, and the
+//! entry's [`acts`] turn them into effects. What a table cannot say is an act in [`readers`].
 
-use crate::EffectKind;
-use crate::invocation::{Gap, Invocation, Shell, Stream};
+mod acts;
+mod call;
+#[cfg(test)]
+mod examples;
+mod options;
+mod readers;
+mod table;
+mod unknown;
+mod variables;
+mod words;
 
-/// Reports the effects of one external command, and returns what is known of its output.
-pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
-    let span = invocation.args.first().map(|arg| arg.span).unwrap_or_default();
-    shell.report(EffectKind::Unproven("is not a program that phasewall knows".into()), span, "", true);
-    Stream::Unknown(Gap::Anything)
-}
+use self::call::Call;
+use self::options::{Doubt, Parsed};
+use self::table::{Block, OperandRule, Rules};
+use crate::invocation::{Arg, Gap, Invocation, Shell, Stream};
+
+const SYSTEM_FOLDERS: [&str; 7] =
+    ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];
 
 /// The bare name of a program that is named by its path in a system folder.
 pub fn system_name(path: &str) -> Option<&str> {
-    path.strip_prefix("/usr/bin/").filter(|name| !name.contains('/'))
+    path.rsplit_once('/').filter(|(folder, _)| SYSTEM_FOLDERS.contains(folder)).map(|(_, name)| name)
+}
+
+/// Reports the effects of one external command, and returns what is known of its output.
+pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
+    let Some(program) = invocation.args.first() else { return Stream::Text(String::new()) };
+    let written = words::sketch(program, "…");
+    let name = words::base_name(&written);
+    let is_installed = words::text(program).is_some() && (name == written || system_name(&written).is_some());
+    let entry = entry(name);
+    let parsed = entry.map(|entry| options::parse(entry, &invocation.args)).unwrap_or_default();
+
+    let mut call = Call::new(invocation, name, parsed, shell);
+    variables::judge(&mut call, &invocation.variables);
+    if !is_installed {
+        // A namesake of a known program is not trusted to do less than it, and is assumed to do as much.
+        unknown::describe_path(&mut call, program);
+    }
+    match entry {
+        Some(_) if call.words.only_answers => {}
+        Some(_) => apply(&mut call),
+        None => unknown::describe(&mut call, is_installed),
+    }
+    match call.output.filter(|output| is_installed || words::is_unseen(output)) {
+        None | Some(Stream::Unknown(Gap::Anything)) if words::is_unseen(&invocation.stdin) => {
+            invocation.stdin.clone()
+        }
+        output => output.unwrap_or(Stream::Unknown(Gap::Anything)),
+    }
+}
+
+/// Finds `python3.12` under `python`, and `mkfs.ext4` under `mkfs.*`.
+fn entry(name: &str) -> Option<Block> {
+    let unversioned = || {
+        let stem =
+            name.trim_end_matches(|letter: char| letter.is_ascii_digit() || matches!(letter, '.' | '-'));
+        Block::program(&format!("{stem}#"))
+    };
+    let family = || Block::program(&format!("{}.*", name.split_once('.')?.0));
+    Block::program(name).or_else(unversioned).or_else(family)
+}
+
+fn apply(call: &mut Call) {
+    // Flags that move it come first, since the other paths are relative to where it ends up.
+    let mut flags: Vec<_> = call.words.flags.iter().filter(|flag| !flag.acts.is_empty()).cloned().collect();
+    flags.sort_by_key(|flag| !flag.acts.starts_with("enter"));
+    for flag in flags {
+        call.blame_flag(&flag);
+        acts::perform(call, flag.acts, flag.value.as_ref().as_slice());
+    }
+    call.blame_program();
+    let here = call.implied(".");
+    for always in std::mem::take(&mut call.words.always) {
+        acts::perform(call, always, &[&here]);
+    }
+
+    let mut rules = std::mem::take(&mut call.words.rules);
+    while let Some(mode) = select_mode(call, &rules) {
+        rules = Rules::of(mode);
+    }
+    if rules.fault.is_some() {
+        call.unproven("has a faulty entry in phasewall's tables");
+    }
+    let cause = call.cause.clone();
+    acts::perform(call, rules.does, &[&here]);
+    for rule in &rules.operands {
+        call.cause = cause.clone();
+        let operands = operands_for(&call.words, rule);
+        if !operands.is_empty() {
+            acts::perform(call, rule.acts, &operands);
+        }
+    }
+    if call.output.is_none() {
+        call.output = acts::printed(call, rules.prints);
+    }
+    report_doubts(call);
+}
+
+/// The first `with` block whose condition holds: a flag, `$N` for that many operands, or `$N=PATTERN`.
+fn select_mode(call: &mut Call, rules: &Rules) -> Option<Block> {
+    rules.modes.iter().copied().find(|mode| {
+        if let Some(flag) = call.switched_on(mode.words().filter(|word| word.starts_with('-'))) {
+            call.cause.by = format!("{} {}", call.cause.by, flag.name);
+            return true;
+        }
+        mode.words().filter_map(|word| word.strip_prefix('$')).any(|condition| has_operand(call, condition))
+    })
+}
+
+fn has_operand(call: &Call, condition: &str) -> bool {
+    let operands = &call.words.operands;
+    let Some((place, pattern)) = condition.split_once('=') else {
+        let is_enough = condition.parse().is_ok_and(|count: usize| operands.len() >= count);
+        return is_enough || operands.iter().any(|operand| words::is_many(operand));
+    };
+    let fits = |operand: &&Arg| table::matches(pattern, &words::sketch(operand, "\0"));
+    match place.parse::<usize>() {
+        Ok(place) => operands.get(place.saturating_sub(1)).is_some_and(fits),
+        Err(_) => operands.iter().any(fits),
+    }
+}
+
+/// The operands that may stand where a rule applies, given that some may be several words or none.
+fn operands_for<'a>(words: &Parsed<'a>, rule: &OperandRule) -> Vec<&'a Arg> {
+    let mut loose = 0;
+    let mut found = Vec::new();
+    for (place, &operand) in words.operands.iter().enumerate() {
+        let earliest = place - loose;
+        loose += usize::from(words::is_many(operand));
+        if (place >= rule.first || loose > 0) && (rule.onwards || earliest <= rule.first) {
+            found.push(operand);
+        }
+    }
+    found
+}
+
+fn report_doubts(call: &mut Call) {
+    for (doubt, arg) in std::mem::take(&mut call.words.doubts) {
+        call.blame_word(arg);
+        call.cause.normal_job = matches!(doubt, Doubt::UnknownFlag | Doubt::UnknownCommand);
+        call.unproven(match doubt {
+            Doubt::UnknownFlag => "is given a flag that phasewall does not know",
+            Doubt::PossibleFlag => {
+                "is given a word that is known only when the line runs, and could be a flag"
+            }
+            Doubt::UnknownCommand => "is given a subcommand that phasewall does not know",
+            Doubt::PossibleCommand => "is given words from which its subcommand cannot be told",
+        });
+    }
 }

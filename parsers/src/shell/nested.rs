@@ -120,10 +120,22 @@ impl Shell for Analyzer<'_> {
             self.traps.truncate(leftovers.0);
             self.uncalled.truncate(leftovers.1);
             for command in self.commands.iter_mut().skip(first) {
+                command.effects.iter_mut().for_each(name_a_wipe);
                 command.effects.retain(|effect| matches!(effect.kind, EffectKind::Irreversible(_)));
             }
             return output.scrambled();
         }
         output
+    }
+}
+
+/// Another machine's files cannot be looked at, so only deleting a tree near its root counts there.
+fn name_a_wipe(effect: &mut Effect) {
+    if let EffectKind::Remove { target: Target::Path(path) | Target::Glob(path), recursive: true } =
+        &effect.kind
+        && path.split('/').filter(|name| !name.is_empty() && *name != "*").count() <= 2
+        && !path.starts_with("/tmp/")
+    {
+        effect.kind = EffectKind::Irreversible("deletes a whole tree on another machine".into());
     }
 }

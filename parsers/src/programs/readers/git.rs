@@ -1,0 +1,252 @@
+//! The parts of git that depend on more than its flags.
+
+use super::filters::found_below;
+use super::wrappers::words_of;
+use super::{files, settings};
+use crate::invocation::{Arg, Code, Gap, Stream};
+use crate::programs::acts;
+use crate::programs::call::Call;
+use crate::programs::table::{Block, Rules, listed};
+use crate::programs::words::{self, text};
+use crate::{EffectKind, Target};
+
+const SHARED_BRANCHES: &str =
+    "main master trunk develop dev production prod staging stable release release/* release-*";
+
+fn folder(call: &Call) -> String {
+    call.path(&call.implied(".")).unwrap_or_else(|| call.shell.surroundings().cwd().to_owned())
+}
+
+/// `REVISION:PATH` and paths show a file's contents, unless only a summary is asked for.
+pub fn show(call: &mut Call, _: &str) {
+    let is_log = listed("log rev-list shortlog cherry", call.name.trim_start_matches("git "));
+    let summarises = is_log || call.has("--stat --shortstat --numstat --name-only --name-status --quiet -s");
+    if !summarises || call.has("-p -u --patch") {
+        for operand in call.operands() {
+            let start = words::prefix(operand).find(':').map_or(0, |colon| colon + 1);
+            if words::gap(operand).is_none() {
+                acts::read(call, &words::after(operand, start));
+            }
+        }
+    }
+    let format = call.value("--format --pretty").map(|format| words::sketch(&format, "?"));
+    let shows_hashes = format.map_or(call.name == "git rev-list", |format| {
+        listed("%H %h *:%H *:%h", &format) && !format.contains(' ')
+    });
+    call.output = Some(match () {
+        () if call.has("--count") => Stream::Unknown(Gap::Digits),
+        () if call.name == "git diff" && call.has("--name-only") => tracked_paths(call),
+        () if is_log && shows_hashes && !call.has("-p -u --patch --stat --left-right") => {
+            Stream::Unknown(Gap::NoFlag)
+        }
+        () => Stream::Unknown(Gap::Anything),
+    });
+}
+
+fn tracked_paths(call: &Call) -> Stream {
+    Stream::Paths(found_below(call.targets(&call.implied(".")), &[]))
+}
+
+pub fn names(call: &mut Call, _: &str) {
+    let flags: Vec<&str> = call.words.unlisted.iter().map(|flag| words::prefix(flag)).collect();
+    let is_literal = call.operands().iter().all(|operand| !words::may_be_flag(operand));
+    call.output = match (call.name.as_str(), flags.as_slice()) {
+        ("git rev-parse", ["--show-toplevel"]) if call.operand(0).is_none() => {
+            let start = call.path(&call.implied(".")).filter(|start| !start.contains(".."));
+            let start = start.as_deref().unwrap_or_default().trim_end_matches("/.");
+            let mut folders = std::iter::successors(Some(start), |folder| Some(folder.rsplit_once('/')?.0));
+            let top = folders.find(|folder| call.shell.surroundings().exists(&format!("{folder}/.git")));
+            Some(top.map_or(Stream::Unknown(Gap::NoFlag), |top| Stream::Text(format!("{top}\n"))))
+        }
+        // rev-parse prints back the flags that it does not know.
+        ("git rev-parse", _) => {
+            let known =
+                "--short* --abbrev-ref* --verify -q --quiet --git-* --show-* --absolute-git-dir --symbolic*";
+            (is_literal && flags.iter().all(|flag| listed(known, flag)))
+                .then_some(Stream::Unknown(Gap::NoFlag))
+        }
+        _ if flags.iter().any(|flag| flag.starts_with("--format")) => None,
+        _ => Some(tracked_paths(call)),
+    };
+}
+
+/// No ref's name begins with a dash.
+pub fn refs(call: &mut Call, _: &str) {
+    let is_name = call
+        .value("--format")
+        .is_none_or(|format| listed("%(refname) %(refname:short)", words::prefix(&format)));
+    if is_name && call.words.unlisted.is_empty() && !call.has("-n -r -a --all --remotes") {
+        call.output = Some(Stream::Unknown(Gap::NoFlag));
+    }
+}
+
+pub fn address(call: &mut Call, address: &Arg) {
+    if words::prefix(address).contains("::") {
+        call.unproven("reaches the remote through a helper program");
+    } else if words::prefix(address).starts_with(['/', '.']) {
+        acts::load(call, address);
+    }
+}
+
+/// What a setting's key does with its value, if it does anything.
+fn acts_of_key(key: &str) -> Option<&'static str> {
+    let case = Rules::of(Block::named("git-settings")?).command(&key.to_lowercase())?;
+    Some(Rules::of(case).does)
+}
+
+/// `-c KEY=VALUE`.
+pub fn setting(call: &mut Call, setting: &Arg) {
+    match words::assignment(setting) {
+        Some((key, value)) => acts::perform(call, acts_of_key(key).unwrap_or_default(), &[&value]),
+        None if text(setting).is_none() => call.unproven("is given a setting that could run a program"),
+        None => {}
+    }
+}
+
+/// A key whose value comes from a variable.
+pub fn key_variable(call: &mut Call, key: &Arg) {
+    let name = words::prefix(key).split('=').next().unwrap_or_default();
+    if text(key).is_none() || acts_of_key(name).is_some() || name.to_lowercase().starts_with("alias.") {
+        call.unproven("gives git a setting that runs a program");
+    }
+}
+
+pub fn config(call: &mut Call, _: &str) {
+    let mut operands = call.operands();
+    let verb = operands.first().and_then(|verb| text(verb)).filter(|verb| !verb.contains('.'));
+    operands.drain(..usize::from(verb.is_some() && !call.has("--rename-section --remove-section")));
+    let reads = call.has("--get* -l --list") || matches!(verb, Some("get" | "list"));
+    let writes = call.has("--add --replace-all --unset* --re* -e --edit") || verb.is_some();
+    if reads || !(writes || operands.len() > 1 || operands.iter().any(|operand| words::is_many(operand))) {
+        return call.values("-f --file").iter().for_each(|file| acts::read(call, file));
+    }
+    let home = call.shell.surroundings().variable("HOME").unwrap_or_default();
+    match call.value("-f --file") {
+        Some(file) => call.touch(&file, EffectKind::Edit),
+        None if call.has("--global") => call.report(EffectKind::Edit(Target::Path(home + "/.gitconfig"))),
+        None if call.has("--system") => {
+            call.report(EffectKind::Edit(Target::Path("/etc/gitconfig".to_owned())))
+        }
+        None => call.touch(&call.implied("."), EffectKind::GitState),
+    }
+    let runs_program = match operands.as_slice() {
+        _ if call.has("-e --edit --rename-section") || matches!(verb, Some("edit" | "rename-section")) => {
+            true
+        }
+        [key, value @ ..] => text(key).is_none_or(|key| match (acts_of_key(key), value.first()) {
+            (Some("pager"), value) => value.is_some_and(|value| !settings::is_tame_program(value)),
+            (Some(_), _) => true,
+            (None, value) => {
+                key.to_lowercase().starts_with("alias.")
+                    && value
+                        .is_some_and(|value| text(value).is_none_or(|value| value.starts_with(['!', '-'])))
+            }
+        }),
+        [] => false,
+    };
+    if runs_program {
+        call.changes_guard("changes a git setting that runs a program");
+    }
+}
+
+pub fn checkout(call: &mut Call, _: &str) {
+    let operands = call.operands();
+    let is_path = |operand: &&Arg| {
+        let exists = call.path(operand).is_some_and(|path| call.shell.surroundings().exists(&path));
+        exists
+            || words::is_many(operand)
+                && words::gap(operand) == Some(Gap::NoFlag)
+                && !matches!(operand.value, crate::invocation::Value::Unknown { .. })
+            || listed(". :* */. */", words::prefix(operand))
+            || words::prefix(operand).contains('*')
+    };
+    let names_paths = call.words.dashes.is_some_and(|before| before < operands.len())
+        || call.has("--pathspec-from-file -p --patch")
+        || (!call.has("-b -B --orphan --detach -t --track")
+            && (operands.len() > 1 || operands.iter().any(is_path)));
+    if call.has("-f --force") || (names_paths && !call.has("--ours --theirs")) {
+        call.irreversible("discards uncommitted changes");
+    }
+}
+
+pub fn rm(call: &mut Call, _: &str) {
+    // Without force, git removes only what it can bring back.
+    let recursive = call.has("-r") && call.has("-f --force");
+    call.operands().into_iter().for_each(|file| acts::remove(call, file, recursive));
+}
+
+pub fn push(call: &mut Call, _: &str) {
+    call.report(EffectKind::Remote { publishes: true });
+    let refspecs: Vec<String> =
+        call.operands().iter().skip(1).map(|refspec| words::sketch(refspec, "HEAD")).collect();
+    let current = call.shell.surroundings().git_branch(&folder(call));
+    let is_shared = |refspec: &str| match refspec
+        .rsplit(':')
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("refs/heads/")
+    {
+        "HEAD" | "@" => current.as_deref().is_none_or(|branch| listed(SHARED_BRANCHES, branch)),
+        branch => listed(SHARED_BRANCHES, branch) || branch.contains('*'),
+    };
+    let reaches_shared = call.has("--all --branches --tags")
+        || refspecs.iter().map(String::as_str).chain(refspecs.is_empty().then_some("HEAD")).any(is_shared);
+    if call.has("-d --delete --prune") || refspecs.iter().any(|refspec| refspec.starts_with(':')) {
+        call.irreversible("deletes a remote branch or tag");
+    } else if call.has("-f --force --mirror")
+        || refspecs.iter().any(|refspec| refspec.starts_with('+'))
+        || (call.has("--force-with-lease") && reaches_shared)
+    {
+        call.irreversible("rewrites remote history");
+    }
+}
+
+pub fn new_repository(call: &mut Call, _: &str) {
+    let named_after_source = || {
+        let source = call.operand(0).and_then(text)?.trim_end_matches('/');
+        Some(call.implied(words::base_name(source).trim_end_matches(".git")))
+    };
+    let place = match call.name.as_str() {
+        "git init" => call.operand(0).cloned(),
+        _ => call.operand(1).cloned().or_else(named_after_source),
+    };
+    let place = place.unwrap_or_else(|| call.implied("."));
+    call.touch(&place, EffectKind::Create);
+    if !call.path(&place).is_some_and(|path| path.starts_with("/tmp/")) {
+        call.touch(&place, EffectKind::GitState);
+    }
+}
+
+pub fn apply(call: &mut Call, _: &str) {
+    if call.operand(0).is_some_and(|patch| text(patch) != Some("-")) {
+        acts::fill(call, &call.implied("."));
+    } else {
+        files::patched_files(call, 1);
+    }
+}
+
+pub fn alias(call: &mut Call, _: &str) {
+    let Some((before, [name, after @ ..])) =
+        call.words.commands.first().and_then(|&at| call.args.split_at_checked(at))
+    else {
+        return;
+    };
+    let key = format!("alias.{}", words::prefix(name));
+    let settings = call.values("-c");
+    let given =
+        settings.iter().rev().filter_map(words::assignment).find(|(name, _)| name.eq_ignore_ascii_case(&key));
+    let stored = || call.shell.surroundings().git_alias(&folder(call), words::prefix(name));
+    let Some(meaning) = given.map(|(_, value)| words::sketch(&value, "!")).or_else(stored) else {
+        return call.unproven("is not a git command that phasewall knows");
+    };
+    if let Some(script) = meaning.strip_prefix('!') {
+        // It runs at the top of the repository, wherever that is.
+        call.unproven("is an alias for a shell command");
+        let parameters = std::iter::once(name).chain(after).cloned().collect();
+        let text = if after.is_empty() { script.to_owned() } else { format!("{script} \"$@\"") };
+        return call.start(Code::Script { text, span: name.span, parameters }, call.stdin.clone());
+    }
+    let args = before.iter().cloned().chain(words_of(&meaning, name)).chain(after.iter().cloned()).collect();
+    call.folders = None;
+    call.start(Code::Argv { args, first_word: None }, call.stdin.clone());
+}

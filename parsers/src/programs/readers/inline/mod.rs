@@ -1,0 +1,184 @@
+//! Inline code in Python, JavaScript, Perl, Ruby and PHP: the calls in it that delete, write or run.
+//!
+//! This finds what the code plainly says, so that strings and comments raise no alarm. It proves nothing.
+
+mod pure;
+mod tokens;
+
+pub use pure::only_computes;
+use tokens::Token;
+
+use super::sql;
+use crate::invocation::{Arg, Code, Stream};
+use crate::programs::acts;
+use crate::programs::call::Call;
+use crate::programs::table::listed;
+use crate::programs::words;
+use crate::{EffectKind, Target};
+
+const REMOVES_TREE: &str = "rmtree remove_tree rm_rf rm_r remove_dir remove_entry remove_entry_secure rimraf \
+                            rimrafSync removeSync emptyDir emptyDirSync";
+/// These remove a tree if their options say `recursive`.
+const REMOVES: &str = "unlink unlinkSync rm rmSync rmdir rmdirSync remove";
+const WRITES: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream writeTextFileSync \
+                      file_put_contents write_text write_bytes";
+const RUNS: &str = "system popen exec execSync execFileSync spawn spawnSync shell_exec passthru run call check_call \
+                    check_output getoutput Popen";
+const QUERIES: &str = "execute executescript exec query do";
+const EVALUATES: &str = "eval exec Function";
+const DOWNLOADS: &str = "urlopen fetch requests b64decode atob";
+/// With one of these in the code, a path that it works out is most likely a temp folder of its own.
+const MAKES_TEMP: &str = "mkdtemp mkdtempSync mktmpdir TemporaryDirectory tempdir";
+/// How far a call's arguments are looked through, which keeps the scan linear.
+const MAX_ARGUMENT_TOKENS: usize = 64;
+
+pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
+    let tokens = tokens::of(source, language);
+    let mentions =
+        |names| tokens.iter().any(|token| matches!(token, Token::Name(name) if listed(names, name)));
+    let (makes_temp, downloads) = (
+        mentions(MAKES_TEMP),
+        mentions(DOWNLOADS) || words::is_unseen(call.stdin) && mentions("stdin STDIN readFileSync"),
+    );
+    let mut constants = std::collections::BTreeMap::new();
+    call.blame_word(code);
+    for (at, token) in tokens.iter().enumerate() {
+        let (before, after) =
+            (tokens.get(..at).unwrap_or_default(), tokens.get(at + 1..).unwrap_or_default());
+        let name = match token {
+            Token::Command(line) => {
+                call.run_script(&words::literal(line, code), Vec::new());
+                continue;
+            }
+            Token::Name(name) => *name,
+            _ => continue,
+        };
+        if let [Token::Mark('='), value @ ..] = after {
+            constants.insert(name, literal(value, &constants));
+            continue;
+        }
+        let arguments = match after {
+            [Token::Mark('('), arguments @ ..] => arguments,
+            [Token::Text(_), ..] if matches!(language, "perl" | "ruby") => after,
+            _ => continue,
+        };
+        let arguments = within_call(arguments);
+        let receiver = match before {
+            [
+                ..,
+                Token::Name("Path"),
+                Token::Mark('('),
+                Token::Text(path),
+                Token::Mark(')'),
+                Token::Mark('.'),
+            ] => Some(path.clone()),
+            [.., Token::Name(variable), Token::Mark('.')] => constants.get(variable).cloned().flatten(),
+            _ => None,
+        };
+        let first = literal(arguments, &constants);
+        let file = receiver.or(first.clone()).map(|path| at_home(call, path, code));
+        let is_method = matches!(before, [.., Token::Mark('.')]);
+        let is_of = |modules| matches!(before, [.., Token::Name(module), Token::Mark('.')] if listed(modules, module));
+
+        if listed(REMOVES_TREE, name)
+            || listed(REMOVES, name) && arguments.contains(&Token::Name("recursive"))
+        {
+            match &file {
+                Some(file) => acts::remove(call, file, true),
+                None if makes_temp => {}
+                None => call.report(EffectKind::Remove { target: Target::Unknown, recursive: true }),
+            }
+        } else if listed(REMOVES, name) && (name != "remove" || is_of("os")) {
+            file.iter().for_each(|file| acts::remove(call, file, false));
+        } else if listed(WRITES, name)
+            || name == "open" && opens_to_write(arguments)
+            || name == "write" && is_of("File Bun")
+        {
+            // Running code is what an editing phase allows, so this only asks where the file lies.
+            file.iter().for_each(|file| call.touch(file, EffectKind::Create));
+        } else if listed("open readFileSync read_text file_get_contents", name) {
+            file.iter().for_each(|file| acts::read(call, file));
+        }
+        if listed(QUERIES, name) && is_method {
+            first.iter().for_each(|query| sql::report_losses(call, query));
+        }
+        if listed(EVALUATES, name) && !is_method && first.is_none() && downloads {
+            call.report(EffectKind::UnseenCode);
+        }
+        let is_theirs = !listed("run call exec", name)
+            || is_of("subprocess sp cp child_process")
+            || !is_method && language != "python"
+            || matches!(before, [.., Token::Mark(')'), Token::Mark('.')]) && language == "javascript";
+        if listed(RUNS, name) && is_theirs {
+            run(call, code, first, arguments);
+        }
+    }
+}
+
+/// A line for the shell, or a program and its arguments in a list.
+fn run(call: &mut Call, code: &Arg, first: Option<String>, arguments: &[Token]) {
+    let is_listed = |token: &&Token| matches!(token, Token::Text(_) | Token::Mark('[' | ','));
+    let listed = arguments.iter().take_while(is_listed).filter_map(|token| match token {
+        Token::Text(word) => Some(words::literal(word, code)),
+        _ => None,
+    });
+    let args: Vec<Arg> = listed.collect();
+    match first {
+        Some(line) if args.len() < 2 => call.run_script(&words::literal(line, code), Vec::new()),
+        _ if !args.is_empty() => call
+            .start(Code::Argv { args, first_word: None }, Stream::Unknown(crate::invocation::Gap::Anything)),
+        _ => {}
+    }
+}
+
+fn within_call<'a, 'b>(tokens: &'a [Token<'b>]) -> &'a [Token<'b>] {
+    let mut depth = 0usize;
+    let is_inside = |token: &&Token| {
+        match token {
+            Token::Mark('(') => depth += 1,
+            Token::Mark(')') if depth > 0 => depth -= 1,
+            Token::Mark(')' | ';') => return false,
+            _ => {}
+        }
+        true
+    };
+    tokens.split_at(tokens.iter().take(MAX_ARGUMENT_TOKENS).take_while(is_inside).count()).0
+}
+
+/// The text that an expression begins with, if nothing is joined to it.
+fn literal(tokens: &[Token], constants: &std::collections::BTreeMap<&str, Option<String>>) -> Option<String> {
+    let stands_alone =
+        |rest: &[Token]| matches!(rest.first(), None | Some(Token::Mark(',' | ')' | ';' | '\n' | '}')));
+    match tokens {
+        [Token::Name("pathlib" | "os" | "path"), Token::Mark('.'), rest @ ..] => {
+            literal(rest.get(..rest.len().min(8))?, constants)
+        }
+        [
+            Token::Name("Path" | "expanduser"),
+            Token::Mark('('),
+            Token::Text(text),
+            Token::Mark(')'),
+            rest @ ..,
+        ]
+        | [Token::Text(text), rest @ ..] => stands_alone(rest).then(|| text.clone()),
+        [Token::Name(name), rest @ ..] if stands_alone(rest) => constants.get(name).cloned().flatten(),
+        _ => None,
+    }
+}
+
+fn opens_to_write(arguments: &[Token]) -> bool {
+    let is_mode = |mode: &str| {
+        mode.len() < 4
+            && mode.contains(['w', 'a', 'x', '+', '>'])
+            && mode.chars().all(|c| "rwaxbt+>".contains(c))
+    };
+    arguments.iter().skip(1).any(|token| matches!(token, Token::Text(mode) if is_mode(mode)))
+}
+
+fn at_home(call: &Call, path: String, code: &Arg) -> Arg {
+    let home = path
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        .zip(call.shell.surroundings().variable("HOME"));
+    words::literal(home.map(|(rest, home)| format!("{home}{rest}")).unwrap_or(path), code)
+}

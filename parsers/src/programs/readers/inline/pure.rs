@@ -1,0 +1,101 @@
+//! Proves that a Python snippet only reads and prints, as those that pick JSON apart do.
+//!
+//! Code can reach a file or a process only through an import, a built-in or an attribute, so each of
+//! the three must be on a list.
+
+use super::tokens::{self, Token};
+use crate::invocation::Arg;
+use crate::programs::acts;
+use crate::programs::call::Call;
+use crate::programs::table::listed;
+use crate::programs::words;
+
+const MODULES: &str =
+    "json sys re math collections itertools datetime time statistics textwrap csv base64 hashlib";
+/// Every other built-in that can do more than compute has two underscores in its name.
+const DENIED_NAMES: &str = "eval exec compile getattr setattr delattr globals locals vars breakpoint help input \
+                            license credits copyright memoryview super object class match async";
+const ATTRIBUTES: &str = "load loads dump dumps JSONDecodeError stdin stdout stderr argv exit version version_info \
+    platform executable read readline readlines write flush close get items keys values append extend insert pop add \
+    update sort reverse index count copy setdefault join split rsplit splitlines strip lstrip rstrip replace lower \
+    upper title startswith endswith find rfind ljust rjust center zfill isdigit isalpha isspace encode decode \
+    partition rpartition removeprefix removesuffix search findall finditer fullmatch sub escape group groups \
+    groupdict start end span I M S IGNORECASE MULTILINE DOTALL sqrt floor ceil log log2 log10 pi inf Counter \
+    defaultdict OrderedDict deque most_common chain islice groupby product combinations datetime date timedelta \
+    timezone utc now today fromtimestamp fromisoformat isoformat strftime strptime total_seconds timestamp time mean \
+    median stdev dedent wrap shorten reader DictReader b64decode b64encode urlsafe_b64decode sha256 sha1 md5 \
+    hexdigest match compile format";
+
+pub fn only_computes(call: &mut Call, code: &Arg, source: &str) -> bool {
+    // Python folds look-alike letters in names, and a coding comment can change how the rest is read.
+    let is_plain = !source.contains("coding") && !source.contains(['\r', '\x0c']);
+    let mut files = Vec::new();
+    let holds = is_plain && is_pure(&tokens::of(source, "python"), &mut files, true);
+    if holds {
+        files.iter().for_each(|file| acts::read(call, &words::literal(file, code)));
+    }
+    holds
+}
+
+fn is_pure(tokens: &[Token], files: &mut Vec<String>, is_outermost: bool) -> bool {
+    let (mut importing, mut from) = (false, false);
+    tokens.iter().enumerate().all(|(at, token)| {
+        let before = tokens.get(..at).unwrap_or_default().iter().rfind(|token| !matches!(token, Token::Mark('\n' | '\\')));
+        let name = match token {
+            Token::Name(name) => *name,
+            Token::Text(_) => return true,
+            Token::Template(text) => return is_outermost && fields_are_pure(text, files),
+            Token::Command(_) | Token::Broken => return false,
+            Token::Mark(mark) => {
+                let is_allowed = mark.is_ascii() && *mark != '\\' && !(importing && !matches!(mark, ',' | '\n' | ';'));
+                (importing, from) = (importing && *mark == ',', from && importing && *mark == ',');
+                return is_allowed;
+            }
+        };
+        match (name, before) {
+            _ if !name.is_ascii() || name.contains("__") && name != "__name__" => false,
+            // A name may follow a number with no space, as in `1or x`.
+            _ if name.starts_with(|c: char| c.is_ascii_digit()) => name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_' || byte == b'e'),
+            (_, Some(Token::Mark('.'))) => listed(ATTRIBUTES, name),
+            ("from", _) => {
+                from = true;
+                matches!(tokens.get(at + 1..at + 3), Some([Token::Name(module), Token::Name("import")]) if listed(MODULES, module))
+            }
+            ("import", _) => {
+                importing = true;
+                true
+            }
+            (_, Some(Token::Name("import") | Token::Mark(','))) if importing => listed(if from { ATTRIBUTES } else { MODULES }, name),
+            ("open", _) => opens_to_read(tokens.get(at + 1..).unwrap_or_default(), files),
+            _ => !listed(DENIED_NAMES, name),
+        }
+    })
+}
+
+fn opens_to_read(after: &[Token], files: &mut Vec<String>) -> bool {
+    let [Token::Mark('('), Token::Text(path), rest @ ..] = after else { return false };
+    files.push(path.clone());
+    match rest {
+        [Token::Mark(')'), ..]
+        | [Token::Mark(','), Token::Name("errors"), Token::Mark('='), Token::Text(_), Token::Mark(')'), ..] => {
+            true
+        }
+        [Token::Mark(','), Token::Text(mode), Token::Mark(')'), ..] => mode == "r",
+        _ => false,
+    }
+}
+
+/// The code between an f-string's braces. Nesting, escapes and comments there are not followed.
+fn fields_are_pure(text: &str, files: &mut Vec<String>) -> bool {
+    let mut parts = text.split('{').skip(1);
+    parts.all(|part| {
+        let Some((field, _)) = part.split_once('}') else { return part.is_empty() };
+        // What follows the last colon outside brackets only sets the layout.
+        let layout = field
+            .rsplit_once(':')
+            .filter(|(_, layout)| layout.len() < 8 && !layout.contains(['(', ')', '[', ']', '\'', '"']));
+        let code = layout.map_or(field, |(code, _)| code);
+        let is_balanced = code.matches(['(', '[']).count() == code.matches([')', ']']).count();
+        is_balanced && !field.contains(['\\', '#']) && is_pure(&tokens::of(code, "python"), files, false)
+    })
+}

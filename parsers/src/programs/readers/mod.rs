@@ -1,0 +1,143 @@
+//! Acts that need code: small languages, and words whose meaning depends on each other.
+
+mod archives;
+mod awk;
+mod cursor;
+mod files;
+mod filters;
+mod find;
+mod git;
+mod guard;
+mod inline;
+mod interpreters;
+mod network;
+mod processes;
+mod sed;
+mod settings;
+mod sql;
+mod toolchains;
+mod wrappers;
+
+use super::acts::Act;
+use crate::EffectKind;
+
+pub fn named(name: &str) -> Option<Act> {
+    use Act::{All, Each, Whole};
+    Some(match name {
+        "copy" => {
+            Whole(|call, _| files::transfer(call, |from, to, into| EffectKind::Copy { from, to, into }))
+        }
+        "move" => {
+            Whole(|call, _| files::transfer(call, |from, to, into| EffectKind::Move { from, to, into }))
+        }
+        "link" => Whole(files::link),
+        "mktemp" => Whole(files::mktemp),
+        "chmod" => Whole(files::chmod),
+        "overwrite" => Each(files::overwrite),
+        "dd" => Whole(files::dd),
+        "split" => Whole(files::split),
+        "patch" => Whole(files::patch),
+        "edited-file" => Each(files::edited_file),
+        "paged-file" => Each(files::paged_file),
+        "tree" => Whole(files::tree),
+
+        "cat" => Whole(filters::cat),
+        "wc" => Whole(filters::wc),
+        "cut" => Whole(filters::cut),
+        "tr" => Whole(filters::tr),
+        "decoder" => Whole(filters::decoder),
+        "jq" => Whole(filters::jq),
+        "yq-in-place" => Whole(filters::yq_in_place),
+        "calculator" => Whole(filters::calculator),
+        "ls" => Whole(filters::ls),
+        "path-of" => Whole(filters::path_of),
+        "basename" => Whole(filters::basename),
+        "seq" => Whole(filters::seq),
+        "date" => Whole(filters::date),
+        "printenv" => Whole(filters::printenv),
+        "grep" => Whole(filters::grep),
+        "sed" => Whole(sed::sed),
+        "awk" => Whole(awk::awk),
+        "find" => Whole(find::find),
+        "fd" => Whole(find::fd),
+
+        "not-phasewall" => Each(processes::not_phasewall),
+        "process-ids" => Whole(processes::process_ids),
+        "lsof" => Whole(processes::lsof),
+        "fuser" => Whole(processes::fuser),
+        "kill" => Whole(processes::kill),
+        "pkill" => Whole(processes::pkill),
+        "tmux" => Whole(processes::tmux),
+        "keys" => All(processes::keys),
+
+        "shell" => Whole(wrappers::shell),
+        "script-on-stdin" => Whole(wrappers::script_on_stdin),
+        "env" => Whole(wrappers::env),
+        "assignments-and-command" => All(wrappers::assignments_and_command),
+        "numbers-and-command" => All(wrappers::numbers_and_command),
+        "stray-command" => Whole(wrappers::stray_command),
+        "flock" => Whole(wrappers::flock),
+        "trace-file" => Each(wrappers::trace_file),
+        "xargs" => Whole(wrappers::xargs),
+        "parallel" => Whole(wrappers::parallel),
+
+        "git-exec-path" => Each(|call, _| call.unproven("changes which programs git runs")),
+        "git-setting" => Each(git::setting),
+        "git-key-variable" => Each(git::key_variable),
+        "git-address" => Each(git::address),
+        "git-show" => Whole(git::show),
+        "git-names" => Whole(git::names),
+        "git-refs" => Whole(git::refs),
+        "git-config" => Whole(git::config),
+        "git-checkout" => Whole(git::checkout),
+        "git-rm" => Whole(git::rm),
+        "git-push" => Whole(git::push),
+        "git-new-repository" => Whole(git::new_repository),
+        "git-apply" => Whole(git::apply),
+        "git-alias" => Whole(git::alias),
+
+        "pager" => Each(settings::pager),
+        "search-path" => Each(settings::search_path),
+        "module-path" => Each(settings::module_path),
+        "settings-file" => Each(settings::settings_file),
+        "trace-variable" => Each(settings::trace_variable),
+        "tuning" => Each(settings::tuning),
+        "agent-settings" => Whole(settings::agent_settings),
+        "home-variable" => Whole(settings::home_variable),
+
+        "phasewall-start" => Whole(guard::start),
+        "phasewall-words" => Whole(guard::unknown_words),
+        "agent-client" => Whole(guard::agent_client),
+
+        "compress" => Whole(archives::compress),
+        "unpack" => Each(archives::unpack),
+        "tar" => Whole(archives::tar),
+
+        "python" => Whole(interpreters::python),
+        "interpret" => Whole(interpreters::interpret),
+        "sql" => Each(sql::argument),
+        "sql-session" => Whole(sql::session),
+        "sqlite" => Whole(sql::sqlite),
+        "redis" => Whole(sql::redis),
+        "mongo" => Each(sql::mongo),
+
+        "curl" => Whole(network::curl),
+        "wget" => Whole(network::wget),
+        "api" => Whole(network::api),
+        "api-output" => Whole(network::api_output),
+        "ssh" => Whole(network::ssh),
+        "transfer" => Whole(network::transfer),
+        "socket" => Each(network::socket),
+
+        "tool" => All(toolchains::tool),
+        "after-dashes" => Whole(toolchains::after_dashes),
+        "cargo-toolchain" => Whole(toolchains::cargo_toolchain),
+        "cargo-query" => Whole(toolchains::cargo_query),
+        "harness-flags" => Whole(toolchains::harness_flags),
+        "pytest-setting" => Each(toolchains::pytest_setting),
+        "coverage-report" => Each(toolchains::coverage_report),
+        "make-variable" => Each(toolchains::make_variable),
+        "volume" => Each(toolchains::volume),
+        _ => return None,
+    })
+}

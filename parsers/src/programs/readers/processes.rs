@@ -1,0 +1,89 @@
+//! Programs that find and signal processes.
+
+use crate::EffectKind;
+use crate::invocation::{Arg, Gap, Stream};
+use crate::programs::call::Call;
+use crate::programs::table::{listed, matches};
+use crate::programs::words::{self, text};
+
+fn could_be_phasewall(arg: &Arg) -> bool {
+    let name = words::sketch(arg, "*");
+    name.contains("phasewall")
+        || ["phasewall.service", "phasewall.socket"].iter().any(|unit| matches(&name, unit))
+}
+
+pub fn not_phasewall(call: &mut Call, name: &Arg) {
+    if could_be_phasewall(name) {
+        call.changes_guard("stops or removes phasewall");
+    }
+}
+
+/// A search that may find phasewall's daemon prints what could be any word.
+pub fn process_ids(call: &mut Call, _: &str) {
+    let only_ids =
+        !call.args.iter().filter_map(text).any(|word| listed("-l -a -*l -af -fa -v --list* -d*", word));
+    if only_ids && !call.args.iter().any(could_be_phasewall) {
+        call.output = Some(Stream::Unknown(Gap::Numbers));
+    }
+}
+
+pub fn lsof(call: &mut Call, _: &str) {
+    if call.has("-t") && !call.args.iter().any(could_be_phasewall) {
+        call.output = Some(Stream::Unknown(Gap::Numbers));
+    }
+}
+
+pub fn fuser(call: &mut Call, _: &str) {
+    let only_ports = call.operands().iter().all(|name| listed("*/tcp */udp", &words::sketch(name, "1")));
+    call.report(EffectKind::Signal(only_ports.then(Vec::new)));
+}
+
+pub fn kill(call: &mut Call, _: &str) {
+    let operands = call.operands();
+    let (signal, processes) = match operands.as_slice() {
+        [flag, signal, rest @ ..] if matches!(text(flag), Some("-s" | "-n" | "--signal")) => {
+            (text(signal), rest)
+        }
+        [flag, rest @ ..] if words::prefix(flag).starts_with('-') => {
+            (text(flag).and_then(|flag| flag.get(1..)), rest)
+        }
+        all => (None, all),
+    };
+    if matches!(signal, Some("0" | "l" | "L" | "-list")) {
+        return;
+    }
+    // Numbers that the line computes come from `$!` or from a search that does not name phasewall.
+    let named = processes.iter().filter(|process| text(process) != Some("--"));
+    let named = named.filter(|process| words::gap(process).is_none_or(|gap| gap > Gap::Numbers));
+    let ids = named.map(|process| text(process).filter(|id| !id.starts_with('-')).map(str::to_owned));
+    call.report(EffectKind::Signal(ids.collect()));
+}
+
+pub fn pkill(call: &mut Call, _: &str) {
+    if call.args.get(1).and_then(text) == Some("-0") || call.has("-l --list") {
+        return;
+    }
+    let patterns: Option<Vec<String>> =
+        call.operands().into_iter().map(|name| text(name).map(str::to_owned)).collect();
+    let is_bounded =
+        |patterns: &Vec<String>| (!patterns.is_empty() || call.has("-P")) && !call.has("-v --inverse");
+    call.report(EffectKind::Signal(patterns.filter(is_bounded)));
+}
+
+/// `;` begins another command, and `#(...)` in a format runs a shell.
+pub fn tmux(call: &mut Call, _: &str) {
+    let hides_command = |arg: &Arg| text(arg).is_some_and(|word| word.ends_with(';') || word.contains("#("));
+    if call.args.iter().any(hides_command) {
+        call.unproven("is given a further command");
+    }
+}
+
+/// Keys that are typed into a terminal, where a shell may read them.
+pub fn keys(call: &mut Call, keys: &[&Arg]) {
+    let is_command = |line: &str| {
+        listed("rm sudo git phasewall* kill pkill cd find", line.split(' ').next().unwrap_or_default())
+    };
+    for key in keys.iter().filter(|key| text(key).is_some_and(is_command)) {
+        call.run_script(key, Vec::new());
+    }
+}

@@ -1,0 +1,109 @@
+//! sed scripts.
+
+use super::cursor::Cursor;
+use super::wrappers::code_in_file;
+use crate::invocation::Arg;
+use crate::programs::acts;
+use crate::programs::call::Call;
+use crate::programs::words::{self, text};
+use crate::{EffectKind, Target};
+
+pub fn sed(call: &mut Call, _: &str) {
+    let mut files = call.operands();
+    let in_place = call.flags("-i -I --in-place").pop();
+    if in_place.is_some() && files.first().is_some_and(|suffix| text(suffix) == Some("")) {
+        // BSD takes the backup's suffix as a word of its own.
+        files.remove(0);
+    }
+    let mut parts: Vec<Arg> = Vec::new();
+    for flag in call.flags("-e --expression -f --file") {
+        match flag.value {
+            Some(file) if matches!(flag.name, "-f" | "--file") => match code_in_file(call, &file) {
+                Some(script) => parts.push(script),
+                None => call.unproven("runs a script that phasewall cannot see into"),
+            },
+            script => parts.extend(script),
+        }
+    }
+    if !call.has("-e --expression -f --file") && !files.is_empty() {
+        parts.push(files.remove(0).clone());
+    }
+    if let Some(first) = parts.first() {
+        call.blame_word(first);
+        match parts.iter().map(words::code).collect::<Option<Vec<_>>>() {
+            Some(lines) if read_script(call, &mut Cursor::new(&lines.join("\n"))).is_some() => {}
+            Some(_) => call.unproven("is given a script that phasewall cannot read"),
+            None => call.unproven("is given a script that is known only when the line runs"),
+        }
+    }
+    call.output = None;
+    let Some(flag) = in_place else {
+        call.blame_program();
+        return files.into_iter().for_each(|file| acts::read(call, file));
+    };
+    call.blame_flag(&flag);
+    files.into_iter().for_each(|file| call.touch(file, EffectKind::Edit));
+    if flag.value.is_some_and(|suffix| text(&suffix).is_none_or(|suffix| suffix.contains(['/', '*']))) {
+        call.report(EffectKind::Edit(Target::Unknown));
+    }
+}
+
+fn read_script(call: &mut Call, script: &mut Cursor) -> Option<()> {
+    loop {
+        script.take_while(|letter| letter.is_whitespace() || letter == ';');
+        if script.peek().is_none() {
+            return Some(());
+        }
+        addresses(script)?;
+        match script.take()? {
+            '{' | '}' | '=' | 'd' | 'D' | 'g' | 'G' | 'h' | 'H' | 'n' | 'N' | 'p' | 'P' | 'x' | 'z' | 'F' => {
+            }
+            'l' | 'q' | 'Q' => drop(script.take_while(|letter| letter == ' ' || letter.is_ascii_digit())),
+            '#' => drop(script.line()),
+            ':' | 'b' | 't' | 'T' | 'v' => {
+                script.take_while(|letter| letter == ' ');
+                script.take_while(|letter| !letter.is_whitespace() && letter != ';' && letter != '}');
+            }
+            'a' | 'i' | 'c' => drop(script.until('\n')),
+            'r' | 'R' => acts::read(call, &call.implied(script.line().trim_start())),
+            'w' | 'W' => write(call, script),
+            'e' => acts::helper(call, &call.implied(script.line())),
+            'y' => {
+                let delimiter = script.take()?;
+                script.until(delimiter).and(script.until(delimiter))?;
+            }
+            's' => {
+                let delimiter = script.take()?;
+                script.pattern(delimiter)?;
+                script.until(delimiter)?;
+                if script.take_while(|flag| "gpiImMe ".contains(flag) || flag.is_ascii_digit()).contains('e')
+                {
+                    call.unproven("runs its text as a command");
+                }
+                if script.eat('w') {
+                    write(call, script);
+                }
+            }
+            _ => return None,
+        }
+    }
+}
+
+fn write(call: &mut Call, script: &mut Cursor) {
+    call.touch(&call.implied(script.line().trim_start()), EffectKind::Edit);
+}
+
+fn addresses(script: &mut Cursor) -> Option<()> {
+    loop {
+        script.take_while(|letter| letter.is_ascii_digit() || "$,~+! \t".contains(letter));
+        let delimiter = if script.eat('\\') {
+            script.take()?
+        } else if script.eat('/') {
+            '/'
+        } else {
+            return Some(());
+        };
+        script.pattern(delimiter)?;
+        script.take_while(|flag| matches!(flag, 'I' | 'M'));
+    }
+}

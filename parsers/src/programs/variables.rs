@@ -1,0 +1,29 @@
+//! Variables that change what a program runs or writes. They are listed in `tables/variables.table`.
+
+use super::acts;
+use super::call::{Call, Cause};
+use super::table::{Block, Coverage, Rules};
+use crate::invocation::{Arg, Value};
+
+pub fn judge(call: &mut Call, variables: &[(String, Value)]) {
+    if variables.is_empty() {
+        return;
+    }
+    let program = call.name.split(' ').next().unwrap_or_default().to_uppercase();
+    let takes_settings =
+        call.words.rules.syntax.coverage != Coverage::Plain || !call.words.commands.is_empty();
+    let groups = ["variables", "tool-variables"].into_iter().take(1 + usize::from(takes_settings));
+    let groups: Vec<Rules> = groups.filter_map(Block::named).map(Rules::of).collect();
+    for (name, value) in variables {
+        let span = call.cause.span;
+        call.cause = Cause { span, by: format!("{name}="), normal_job: false };
+        match groups.iter().find_map(|group| group.command(name)) {
+            Some(case) => acts::perform(call, Rules::of(case).does, &[&Arg { value: value.clone(), span }]),
+            None if takes_settings && program.len() > 2 && name.starts_with(&program) => {
+                call.unproven("may change what the program does");
+            }
+            None => {}
+        }
+    }
+    call.blame_program();
+}

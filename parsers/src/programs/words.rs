@@ -1,0 +1,131 @@
+//! Questions about arguments that may be only partly known.
+
+use crate::Target;
+use crate::invocation::{Arg, Gap, Stream, Value};
+
+pub fn text(arg: &Arg) -> Option<&str> {
+    match &arg.value {
+        Value::Text(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// The text that the argument is sure to begin with.
+pub fn prefix(arg: &Arg) -> &str {
+    match &arg.value {
+        Value::Text(text) => text,
+        Value::Glob(pattern) => pattern.split(['*', '?', '[', '\\']).next().unwrap_or_default(),
+        Value::Unknown { pieces, .. } => pieces.first().map_or("", String::as_str),
+        Value::Paths { .. } | Value::Integer => "",
+    }
+}
+
+/// The argument without the first `length` bytes of its [`prefix`].
+pub fn after(arg: &Arg, length: usize) -> Arg {
+    let mut rest = arg.clone();
+    let start = match &mut rest.value {
+        Value::Text(text) | Value::Glob(text) => Some(text),
+        Value::Unknown { pieces, .. } => pieces.first_mut(),
+        Value::Paths { .. } | Value::Integer => None,
+    };
+    if let Some(start) = start {
+        *start = start.get(length..).unwrap_or_default().to_owned();
+    }
+    rest
+}
+
+pub fn strip(arg: &Arg, start: &str) -> Option<Arg> {
+    prefix(arg).starts_with(start).then(|| after(arg, start.len()))
+}
+
+/// Splits `NAME=VALUE`.
+pub fn assignment(arg: &Arg) -> Option<(&str, Arg)> {
+    let (name, _) = prefix(arg).split_once('=')?;
+    Some((name, after(arg, name.len() + 1)))
+}
+
+/// Other text that stands where `arg` does in the line.
+pub fn literal(text: impl Into<String>, arg: &Arg) -> Arg {
+    Arg { value: Value::Text(text.into()), span: arg.span }
+}
+
+/// The argument's text, with `filler` for each part that is unknown.
+pub fn sketch(arg: &Arg, filler: &str) -> String {
+    match &arg.value {
+        Value::Text(text) | Value::Glob(text) => text.clone(),
+        Value::Unknown { pieces, .. } if pieces.len() > 1 => pieces.join(filler),
+        Value::Unknown { pieces, .. } => pieces.concat() + filler,
+        Value::Paths { .. } | Value::Integer => filler.to_owned(),
+    }
+}
+
+/// The worst that the unknown parts of the argument hold, if it has any.
+pub fn gap(arg: &Arg) -> Option<Gap> {
+    match &arg.value {
+        Value::Text(_) => None,
+        Value::Integer => Some(Gap::Digits),
+        Value::Glob(_) | Value::Paths { .. } => Some(Gap::NoFlag),
+        Value::Unknown { gap, .. } => Some(*gap),
+    }
+}
+
+/// The text of a program in some language, if nothing but numbers is unknown in it.
+pub fn code(arg: &Arg) -> Option<String> {
+    (gap(arg) <= Some(Gap::Digits)).then(|| sketch(arg, "1"))
+}
+
+/// Whether it may become several arguments, or none.
+pub fn is_many(arg: &Arg) -> bool {
+    matches!(arg.value, Value::Glob(_) | Value::Paths { many: true, .. } | Value::Unknown { many: true, .. })
+}
+
+/// Whether splitting it may yield a flag.
+pub fn spills_flags(arg: &Arg) -> bool {
+    is_many(arg) && gap(arg) >= Some(Gap::Anything)
+}
+
+/// Whether a flag may hide in its unknown parts.
+pub fn may_be_flag(arg: &Arg) -> bool {
+    let Value::Unknown { pieces, gap, .. } = &arg.value else { return false };
+    let dash_may_lead =
+        pieces.iter().find(|piece| !piece.is_empty()).is_some_and(|piece| piece.starts_with('-'));
+    spills_flags(arg) || dash_may_lead || (prefix(arg).is_empty() && *gap >= Gap::Anything)
+}
+
+pub fn unknown(gap: Gap, many: bool) -> Value {
+    Value::Unknown { pieces: vec![String::new(), String::new()], gap, many }
+}
+
+pub fn is_unseen(stream: &Stream) -> bool {
+    *stream == Stream::Unknown(Gap::Unseen)
+}
+
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Everything at or below `target`, or only the entries with one of these names.
+pub fn below(target: Target, names: &[String]) -> Target {
+    let folder = match target {
+        Target::Path(folder) | Target::Below { folder, .. } => folder,
+        Target::Glob(pattern) => {
+            let fixed = pattern.split(['*', '?', '[', '\\']).next().unwrap_or_default();
+            match fixed.rsplit_once('/') {
+                Some((folder, _)) if !pattern.contains("..") => format!("{folder}/"),
+                _ => return Target::Unknown,
+            }
+        }
+        Target::Unknown => return Target::Unknown,
+    };
+    Target::Below { folder, names: names.to_vec() }
+}
+
+/// Whether any phase may have chosen the names there, so that they cannot be taken as harmless text.
+pub fn may_be_planted(target: &Target) -> bool {
+    match target {
+        Target::Path(path) | Target::Glob(path) | Target::Below { folder: path, .. } => {
+            path.split('/').any(|part| matches!(part, "tmp" | "shm" | "folders" | ".."))
+        }
+        Target::Unknown => true,
+    }
+}
