@@ -58,11 +58,10 @@ impl Analyzer<'_> {
 
     /// What splitting these file names at blanks may make of them. `None` if they stay whole.
     pub fn split_names(&mut self, names: &Value) -> Option<Gap> {
-        let is_printed = matches!(names, Value::Paths { .. });
-        self.files_named(names).iter().map(|target| self.split_target(target, is_printed)).max().flatten()
+        self.files_named(names).iter().map(|target| self.split_target(target)).max().flatten()
     }
 
-    fn split_target(&mut self, target: &Target, is_printed: bool) -> Option<Gap> {
+    fn split_target(&mut self, target: &Target) -> Option<Gap> {
         let cwd = self.surroundings.cwd();
         let (written, wanted): (&str, Vec<&str>) = match target {
             Target::Path(path) | Target::Glob(path) => {
@@ -75,11 +74,8 @@ impl Analyzer<'_> {
         if is_split(written) || wanted.iter().any(|name| is_split(name)) {
             return Some(Gap::Anything);
         }
-        match target {
-            Target::Path(_) => return (!wanted.is_empty()).then_some(Gap::Anything),
-            // One name that a program made up, as `mktemp` does.
-            Target::Glob(pattern) if is_printed && !pattern.contains('*') => return None,
-            _ => {}
+        if let Target::Path(_) = target {
+            return (!wanted.is_empty()).then_some(Gap::Anything);
         }
         let base = target.base()?;
         // The pieces of a name found in the project are names in the project too.

@@ -104,15 +104,12 @@ impl Analyzer<'_> {
 
     /// Whether `place` is what `mktemp -d` printed, and nothing has been removed or altered since.
     fn is_new_temporary_folder(&self, place: &Value) -> bool {
-        let Value::Paths { target, .. } = place else { return false };
+        let Value::Paths { target: target @ Target::Path(path), .. } = place else { return false };
         let mut alike = self.files.temporary.iter().filter(|(printed, _)| printed == target).peekable();
-        let is_intact = |base: String| {
-            self.surroundings.can_write_in(&base)
-                && !self.files.has_changed(&base, 0, [Change::Removed, Change::Altered])
-        };
         alike.peek().is_some()
             && alike.all(|(_, is_folder)| *is_folder)
-            && target.base().is_some_and(is_intact)
+            && self.surroundings.can_write_in(&normalize(&format!("{path}/..")))
+            && !self.files.has_changed(path, 0, [Change::Removed, Change::Altered])
     }
 
     fn move_to(&mut self, folders: Rc<Vec<Target>>) {

@@ -39,7 +39,7 @@ impl Analyzer<'_> {
         }
         match (self.split_names(line), self.files_named(line).as_slice(), line) {
             (Some(gap), ..) => Stream::Unknown(gap),
-            (None, [_], Value::Glob(pattern)) if !pattern.contains('*') => Stream::Unknown(Gap::NoFlag),
+
             (None, [target], _) => {
                 if matches!(line, Value::Glob(pattern) if !pattern.starts_with('/')) {
                     self.note_relative_output(target);
