@@ -80,7 +80,9 @@ impl Analyzer<'_> {
                 after.get(1..).and_then(|value| value.split([',', ';']).next()).unwrap_or_default();
             let is_reread =
                 assigned.split(|next: char| !next.is_alphanumeric() && next != '_').any(|word| word == name);
-            let is_new = !before.variables.contains_key(name);
+            let held = before.variables.get(name);
+            let is_new =
+                held.is_none_or(|held| held.contents.iter().flat_map(Content::values).all(is_number));
             if !is_replaced || !is_sure || is_reread || !(is_new || (is_first && assigned.trim() == "0")) {
                 self.join(&before);
             }

@@ -93,7 +93,7 @@ impl Analyzer<'_> {
             let skipped = if *connective == Connective::And { failed } else { self.switch_to(failed) };
             let more;
             (more, failed) = self.fork(node);
-            output = output.followed_by(if skipped.is_reachable { more.repeated() } else { more });
+            output = output.followed_by(if skipped.is_reachable { more.or_nothing() } else { more });
             if *connective == Connective::And {
                 let work = failed.join(&skipped);
                 self.spend(work);

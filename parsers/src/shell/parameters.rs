@@ -59,7 +59,9 @@ impl Analyzer<'_> {
                 let changed = |value: &Value| change.apply(value).with_many(value.is_many() && is_all);
                 let is_slice = is_all && matches!(operator, Operator::Slice(_) | Operator::Unknown(_));
                 let apply = |selection: Selection| match selection {
-                    None if !matches!(change, Change::Replace { .. } | Change::Trim { .. }) => {
+                    None if matches!(operator, Operator::Unknown(_) | Operator::Replace { .. })
+                        && matches!(change, Change::Unknown) =>
+                    {
                         Some(vec![Value::anything()])
                     }
                     Some(values) if is_slice => Some(vec![widest(&values, true).scrambled().with_many(true)]),

@@ -36,7 +36,7 @@ impl Analyzer<'_> {
         }
         if applied.may_fail {
             outcome.failed = self.gather_failure(outcome.failed, &applied.before);
-            outcome.output = outcome.output.repeated();
+            outcome.output = outcome.output.or_nothing();
         }
         // zsh sends output to a pipe as well as to the file.
         if applied.changes_output {
@@ -154,7 +154,9 @@ impl Analyzer<'_> {
                         if redirect.operator == ">&" {
                             *numbers = either(numbers, &[2]);
                         }
-                        applied.may_fail |= value.as_text() != Some("/dev/null");
+                        applied.may_fail |= value
+                            .as_text()
+                            .is_none_or(|path| path != "/dev/null" && descriptor_named(path).is_none());
                         self.open_file(redirect, value, numbers, applied)
                     }
                 },
@@ -183,7 +185,8 @@ impl Analyzer<'_> {
     /// `source` is `None` where the descriptor is closed.
     fn copy_descriptor(&mut self, source: Option<u32>, numbers: &[u32], applied: &mut Applied) -> Open {
         let Some(source) = source else { return Open::pipe(Stream::empty()) };
-        applied.may_fail |= source > 2;
+        let is_substitution = source >= 32 && self.state.descriptors.contains_key(&source);
+        applied.may_fail |= source > 2 && !is_substitution;
         if source == 1 {
             applied.changes_output |= !applied.changed.contains(&1);
             self.scope.has_stray_output |= numbers != [2];

@@ -233,6 +233,11 @@ impl Stream {
         }
     }
 
+    /// The output of something that runs once, or not at all.
+    pub fn or_nothing(self) -> Self {
+        if matches!(self, Self::Unknown(_)) { self } else { self.repeated() }
+    }
+
     /// What `$( … )` makes of the output.
     pub fn substituted(self) -> Value {
         match self {

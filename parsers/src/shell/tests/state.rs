@@ -144,7 +144,7 @@ fn writes_that_stay_in_scratch_are_proven() {
         sh -c 'touch "$1"' sh /scratch/a
         d=$(cd /scratch && pwd); touch $d/a
         t=/scratch/t; trap 'rm -f "$t"' EXIT; ls >"$t"
-        exec 3>/scratch/log; echo a >&3; echo b >/dev/fd/3
+        exec 3>/scratch/log && echo a >&3 && echo b >/dev/fd/3
         find /scratch -name '*.log' | while IFS= read -r f; do rm "$f"; done
         find . -name '*.rs' | while read f; do sed -n 1p "$f"; sed -n 1p $f; done
         for f in src/*.rs *.txt; do sed -n 1p "$f"; sed -n 1p "${f%.rs}.md"; done
