@@ -31,13 +31,21 @@ impl Analyzer<'_> {
     pub fn for_loop(&mut self, header: &Loop, body: &Node) -> Outcome {
         let output = self.looping(|analyzer| match header {
             Loop::Each { name, items, menu, span } => analyzer.each(name, items, *menu, *span, body),
-            Loop::Counting(expression) => analyzer.repeat(|analyzer| {
-                analyzer.record(expression.span, |analyzer| analyzer.arithmetic(expression));
-                let tested = analyzer.state.clone();
-                let output = analyzer.optional(body);
-                analyzer.join(&tested);
-                output
-            }),
+            Loop::Counting(expression) => {
+                let count = |analyzer: &mut Self| {
+                    analyzer.record(expression.span, |analyzer| analyzer.arithmetic(expression))
+                };
+                count(analyzer);
+                analyzer.repeat(|analyzer| {
+                    let output = analyzer.optional(body);
+                    analyzer.rejoin_jumps();
+                    // The expression holds the start too, which must not undo what the body assigned.
+                    let assigned = analyzer.state.clone();
+                    count(analyzer);
+                    analyzer.join(&assigned);
+                    output
+                })
+            }
         });
         output.into()
     }

@@ -102,6 +102,7 @@ const HIDDEN_WRITES: &str = r##"
     declare -i n; n='a[$(§)]'
     declare -a 'a=($(§))'
     RANDOM='a[$(§)]'
+    for ((i = 0; i < 2; i++)); do i='a[$(§)]+5'; done
 "##;
 
 /// Bash runs a command that is known only then.
