@@ -8,6 +8,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod audit;
 mod authoring;
 mod built_in;
 mod clients;
@@ -23,6 +24,7 @@ mod mcp;
 mod packaging;
 mod plugin;
 mod real_hosts;
+mod resilience;
 mod runs;
 mod statewright;
 mod policy;

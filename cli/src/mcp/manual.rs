@@ -8,6 +8,8 @@ macro_rules! pages {
 
 /// File names and texts.
 const PAGES: &[(&str, &str)] = pages!(
+    "audit.md",
+    "daemon.md",
     "executor.md",
     "hardened.md",
     "hosts.md",

@@ -12,7 +12,7 @@ use tokio::net::UnixStream;
 use tokio::time::timeout;
 
 use super::Daemon;
-use super::crowd::{SMALL_BYTES, Ticket};
+use super::crowd::{SMALL_BYTES, Stage, Ticket};
 use super::request::{decode, read_line};
 use crate::aside::aside;
 use crate::service;
@@ -29,7 +29,7 @@ pub async fn serve(daemon: Rc<Daemon>, mut stream: UnixStream, ticket: Ticket) {
 
 async fn exchange(daemon: &Daemon, stream: &mut UnixStream, ticket: &Ticket) -> io::Result<()> {
     let line = timeout(STALL, read_line(stream, ticket)).await??;
-    ticket.be_served();
+    ticket.move_on(Stage::Served);
     if daemon.was_replaced() {
         daemon.shutdown.notify_one();
         return send(stream, Err::<(), _>(Failure::Outdated)).await;
@@ -61,7 +61,10 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream, ticket: &Ticket) -> 
         Request::Ping(_) => encode(Ok(service.borrow().info())),
         Request::Transition(request) => encode(service::transition(service, request).await),
         Request::ReadLog(query) => encode(read_log(daemon, query).await),
-        Request::Subscribe(request) => return follow(daemon, request.run, stream).await,
+        Request::Subscribe(request) => {
+            ticket.move_on(Stage::Listening);
+            return follow(daemon, request.run, stream).await;
+        }
         Request::Shutdown(request) => {
             let service = service.borrow();
             encode(service.require_unconfined(&request.proof).map(|()| {
@@ -94,7 +97,7 @@ async fn lease(
 ) -> io::Result<()> {
     let connection = Rc::new(stream.as_fd().try_clone_to_owned()?);
     send(stream, service::confine(&daemon.service, request, &connection).await).await?;
-    ticket.hold(0).await;
+    ticket.move_on(Stage::Listening);
     stream.read(&mut [0]).await.map(drop)
 }
 

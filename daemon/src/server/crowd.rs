@@ -11,9 +11,8 @@ use std::time::Duration;
 use phasewall_protocol::MAX_MESSAGE_BYTES;
 use tokio::task::AbortHandle;
 
-/// Together these stay below the usual limit of 1,024 open files.
-const MAX_SENDING: usize = 256;
-const MAX_SERVED: usize = 512;
+/// For each [`Stage`]. Together they stay below the usual limit of 1,024 open files.
+const MAX_CONNECTIONS: usize = 256;
 /// What a connection may hold without asking.
 pub const SMALL_BYTES: usize = 16 << 10;
 const MAX_HELD_BYTES: usize = MAX_MESSAGE_BYTES + (8 << 20);
@@ -21,12 +20,22 @@ const MAX_HELD_BYTES: usize = MAX_MESSAGE_BYTES + (8 << 20);
 #[derive(Clone, Default)]
 pub struct Crowd(Rc<RefCell<Seats>>);
 
+/// Each has room of its own, so that a flood of one kind pushes out none of another.
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Sending,
+    Served,
+    /// Stays to hear of changes.
+    Listening,
+}
+
 #[derive(Default)]
 struct Seats {
     next: u64,
-    /// Those whose request is not whole yet, oldest first.
+    /// Oldest first.
     sending: BTreeMap<u64, Seat>,
     served: BTreeMap<u64, Seat>,
+    listening: BTreeMap<u64, Seat>,
 }
 
 struct Seat {
@@ -46,25 +55,44 @@ impl Crowd {
         seats.next += 1;
         let number = seats.next;
         let task = tokio::task::spawn_local(serve(Ticket { crowd: self.clone(), number })).abort_handle();
-        seat(&mut seats.sending, number, Seat { task, bytes: 0 }, MAX_SENDING);
+        seats.put(Stage::Sending, number, Seat { task, bytes: 0 });
     }
 
     /// For when the process has run out of descriptors before the crowd is full.
     pub fn thin_out(&self) {
         let seats = &mut *self.0.borrow_mut();
-        let larger =
-            if seats.sending.len() >= seats.served.len() { &mut seats.sending } else { &mut seats.served };
+        let larger = if seats.sending.len() >= seats.listening.len() {
+            &mut seats.sending
+        } else {
+            &mut seats.listening
+        };
         for _ in 0..larger.len().div_ceil(2) {
             drop_oldest(larger);
         }
     }
 }
 
-fn seat(seats: &mut BTreeMap<u64, Seat>, number: u64, seat: Seat, most: usize) {
-    if seats.len() >= most {
-        drop_oldest(seats);
+impl Seats {
+    fn put(&mut self, stage: Stage, number: u64, mut seat: Seat) {
+        let seats = match stage {
+            Stage::Sending => &mut self.sending,
+            Stage::Served => &mut self.served,
+            Stage::Listening => {
+                seat.bytes = 0;
+                &mut self.listening
+            }
+        };
+        if seats.len() >= MAX_CONNECTIONS {
+            drop_oldest(seats);
+        }
+        seats.insert(number, seat);
     }
-    seats.insert(number, seat);
+
+    fn take(&mut self, number: u64) -> Option<Seat> {
+        [&mut self.sending, &mut self.served, &mut self.listening]
+            .into_iter()
+            .find_map(|seats| seats.remove(&number))
+    }
 }
 
 fn drop_oldest(seats: &mut BTreeMap<u64, Seat>) {
@@ -74,11 +102,10 @@ fn drop_oldest(seats: &mut BTreeMap<u64, Seat>) {
 }
 
 impl Ticket {
-    /// The request is whole.
-    pub fn be_served(&self) {
+    pub fn move_on(&self, stage: Stage) {
         let mut seats = self.crowd.0.borrow_mut();
-        if let Some(own) = seats.sending.remove(&self.number) {
-            seat(&mut seats.served, self.number, own, MAX_SERVED);
+        if let Some(own) = seats.take(self.number) {
+            seats.put(stage, self.number, own);
         }
     }
 
@@ -110,8 +137,6 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let mut seats = self.crowd.0.borrow_mut();
-        seats.sending.remove(&self.number);
-        seats.served.remove(&self.number);
+        self.crowd.0.borrow_mut().take(self.number);
     }
 }

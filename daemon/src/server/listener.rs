@@ -15,6 +15,9 @@ use phasewall_protocol::Folders;
 use super::{DaemonError, cannot};
 use crate::disk::{FileId, file_id};
 
+/// A longer queue would only let a flood put more of its own in front of an honest client.
+const BACKLOG: i32 = 256;
+
 pub struct Listener {
     socket: Socket,
     path: PathBuf,
@@ -86,10 +89,11 @@ fn bind_at(path: &Path) -> io::Result<Socket> {
     }
     fs::remove_file(path)
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
-    let socket = ListenerOptions::new()
+    let socket: Socket = ListenerOptions::new()
         .name(path.to_fs_name::<GenericFilePath>()?)
         .reclaim_name(false)
         .create_tokio_as()?;
+    rustix::net::listen(&socket, BACKLOG)?;
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
     Ok(socket)
 }

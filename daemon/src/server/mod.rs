@@ -144,7 +144,11 @@ async fn run(Options { folders, host_settings, on_demand }: Options, lock: &Lock
                 exporter.follow_settings(&folders);
             }
             accepted = listener.accept() => match accepted {
-                Ok(stream) => crowd.admit(|ticket| connection::serve(daemon.clone(), stream, ticket)),
+                Ok(stream) => {
+                    crowd.admit(|ticket| connection::serve(daemon.clone(), stream, ticket));
+                    // Or a flood of new connections would push out those that have not had a turn yet.
+                    tokio::task::yield_now().await;
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     crowd.thin_out();
