@@ -88,7 +88,7 @@ pub enum Durability {
 pub struct Store {
     connection: Connection,
     path: PathBuf,
-    id: Option<FileId>,
+    ids: [Option<FileId>; 3],
     witness: Witness,
     upkeep: Upkeep,
 }
@@ -126,8 +126,8 @@ impl Store {
             )));
         }
         last_id(&connection)?;
-        let (id, witness) = (file_id(&path), Witness::of(&path));
-        Ok(Self { connection, path, id, witness, upkeep: Upkeep::new(folders) })
+        let (ids, witness) = (file_ids(&path), Witness::of(&path));
+        Ok(Self { connection, path, ids, witness, upkeep: Upkeep::new(folders) })
     }
 
     /// Stores all that `fill` writes, or none of it.
@@ -142,7 +142,10 @@ impl Store {
             transaction.commit()?;
             Ok(value)
         };
-        self.upkeep.note_write();
+        // A checkpoint through other files than ours would ruin the database.
+        if self.upkeep.note_write() && file_ids(&self.path) == self.ids {
+            self.upkeep.ask_for_round();
+        }
         if durability == Durability::Written {
             return commit(&mut self.connection);
         }
@@ -159,7 +162,7 @@ impl Store {
 
     /// To be called every second or so.
     pub fn keep_house(&mut self, folders: &Folders) -> Result<(), StoreError> {
-        if file_id(&self.path) != self.id {
+        if file_ids(&self.path) != self.ids {
             tracing::warn!("the database was removed or replaced; writing it out again");
             self.write_out_again(folders)?;
         }
@@ -187,6 +190,15 @@ pub(crate) fn connect(path: &Path) -> Result<Connection, StoreError> {
         "PRAGMA synchronous = normal; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 16777216;",
     )?;
     Ok(connection)
+}
+
+/// The database, and the two files that SQLite keeps beside it while it is open.
+fn files(database: &Path) -> [PathBuf; 3] {
+    ["db", "db-wal", "db-shm"].map(|extension| database.with_extension(extension))
+}
+
+fn file_ids(database: &Path) -> [Option<FileId>; 3] {
+    files(database).map(|file| file_id(&file))
 }
 
 fn applied_migrations(connection: &Connection) -> Result<u32, StoreError> {

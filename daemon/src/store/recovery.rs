@@ -10,9 +10,8 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use super::witness::Witness;
-use super::{Archive, Durability, Store, StoreError, connect, last_id, runs};
+use super::{Archive, Durability, Store, StoreError, connect, file_ids, files, last_id, runs};
 use crate::audit::{Entry, Kind};
-use crate::disk::file_id;
 
 pub struct Repaired {
     /// What was wrong, as a clause.
@@ -67,6 +66,8 @@ fn examine(folders: &Folders) -> Result<(), StoreError> {
 impl Store {
     /// The open connection still reaches a database whose name is gone.
     pub(super) fn write_out_again(&mut self, folders: &Folders) -> Result<(), StoreError> {
+        // This fails after a try that got half way, whose copy must stay.
+        let last = last_id(&self.connection)?;
         let copy = self.path.with_extension("copy");
         drop(OpenOptions::new().create(true).write(true).truncate(true).mode(0o600).open(&copy)?);
         self.connection.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
@@ -77,8 +78,10 @@ impl Store {
         let _ = fs::remove_dir(set_aside);
         self.connection = connect(&self.path)?;
         self.connection.pragma_update(None, "journal_mode", "wal")?;
-        self.id = file_id(&self.path);
-        Ok(self.witness.record(last_id(&self.connection)?)?)
+        // The files beside it appear with the first read.
+        last_id(&self.connection)?;
+        self.ids = file_ids(&self.path);
+        Ok(self.witness.record(last)?)
     }
 }
 
@@ -89,7 +92,7 @@ fn new_folder(folders: &Folders, purpose: &str) -> io::Result<PathBuf> {
 }
 
 fn replace(database: &Path, with: &Path, set_aside: &Path) -> io::Result<()> {
-    for file in ["db", "db-wal", "db-shm"].map(|extension| database.with_extension(extension)) {
+    for file in files(database) {
         if let Some(name) = file.file_name().filter(|_| file.symlink_metadata().is_ok()) {
             fs::rename(&file, set_aside.join(name))?;
         }

@@ -30,11 +30,10 @@ impl Upkeep {
         Self { wake, unstarted: Some((folders.clone(), woken)), writes: 0, writes_at_tick: 0 }
     }
 
-    pub fn note_write(&mut self) {
-        self.writes += 1;
-        if self.writes >= WRITES_PER_ROUND {
-            self.ask_for_round();
-        }
+    /// True if a round is due.
+    pub fn note_write(&mut self) -> bool {
+        self.writes = self.writes.saturating_add(1);
+        self.writes >= WRITES_PER_ROUND
     }
 
     /// Asks for a round once writes have paused.
@@ -45,7 +44,7 @@ impl Upkeep {
         self.writes_at_tick = self.writes;
     }
 
-    fn ask_for_round(&mut self) {
+    pub fn ask_for_round(&mut self) {
         self.writes = 0;
         if let Some((folders, woken)) = self.unstarted.take()
             && let Err(error) = thread::Builder::new().spawn(move || work(&folders, &woken))

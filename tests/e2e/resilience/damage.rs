@@ -74,13 +74,15 @@ fn a_run_without_its_state_frees_nobody() {
 
 #[test]
 fn a_database_that_is_deleted_under_the_daemon_is_written_out_again() {
-    let world = World::gated();
-    world.sh("rm ~/.local/state/phasewall/phasewall.db*").ok();
-    assert_eq!(world.judge_write("a"), "deny");
-    eventually("the database is back", || world.state_file("phasewall.db").exists());
-    world.kill_daemon();
-    world.assert_holds();
-    assert_eq!(world.logged(&[]).len(), 4);
+    for name in ["phasewall.db", "phasewall.db-wal"] {
+        let world = World::gated();
+        world.sh(&format!("rm ~/.local/state/phasewall/{name}*")).ok();
+        assert_eq!(world.judge_write("a"), "deny");
+        eventually("the file is back", || world.state_file(name).exists());
+        world.kill_daemon();
+        world.assert_holds();
+        assert_eq!(world.logged(&[]).len(), 4);
+    }
 }
 
 #[test]

@@ -131,7 +131,10 @@ fn value_after(
     if operator == Some(":") && name.to_ascii_lowercase().ends_with("cookie") {
         return Some(value.start..run_end(text, value.start, |byte| !b"\"'\n`$".contains(&byte)));
     }
-    Some(value)
+    // As in the commit message "auth: fix the login".
+    let goes_on = rest(value.end).strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_alphabetic));
+    let is_prose = operator == Some(":") && goes_on && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    (!is_prose || !TELLING_WORDS.iter().any(|weak| is(name, weak))).then_some(value)
 }
 
 /// The literal value that begins at `start`. What the shell would run or expand is left to be seen.

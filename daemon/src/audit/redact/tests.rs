@@ -39,7 +39,7 @@ echo «ey~JhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl»
 echo «wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY»
 curl https://hooks.slack.com/services/«T0/B0/abc»
 printf -- '-----BEGIN RSA PRI~VATE KEY-----\«nMIIEowIBAAKCAQEAabcdefgh\nMIIEowIBAAKCAQEAabcdefgh\nab==»\n-----END RSA PRI~VATE KEY-----'
-cargo test --workspace && git commit -m "Fix the token parser"
+cargo test --workspace && git commit -m "auth: fix the token parser"
 git show 3f786850e387550fdab836ed7e6dc881de23001b:src/main/java/FooBarBaz2Test.java
 sort --key=2 f; echo $PWD; PWD=/x max_tokens=5 npm_config_registry=x npm i
 TOKEN=$(cat f) PASSWORD="$PW" SECRET= make --password-file /run/pw
