@@ -62,14 +62,14 @@ impl Batch<'_> {
     }
 }
 
-/// Redacts the contexts and event data in a run's state.
+/// Redacts the contexts, the event data and the executor's prompt in a run's state.
 fn redact_data(state: &mut Value, is_public: &dyn Fn(&str) -> bool) {
     match state {
         Value::Array(items) => items.iter_mut().for_each(|item| redact_data(item, is_public)),
         Value::Object(fields) => {
             for (name, field) in fields {
                 match name.as_str() {
-                    "context" | "data" => Redactor::default().json(field, is_public),
+                    "context" | "data" | "untold" => Redactor::default().json(field, is_public),
                     _ => redact_data(field, is_public),
                 }
             }
