@@ -157,6 +157,10 @@ impl Shape<'_, '_> {
             Kind::Text(_) if wanted.contains(&"boolean") => {
                 "write `true` or `false`, without quotes".to_owned()
             }
+            Kind::Number(_) if wanted.contains(&"integer") => "write digits alone".to_owned(),
+            Kind::Null if span.is_none() => {
+                "the file is empty; it needs `id`, `initial` and `states`".to_owned()
+            }
             Kind::Null => "it is empty; check the indentation of the lines below it".to_owned(),
             _ => "`phasewall schema` describes every key".to_owned(),
         };

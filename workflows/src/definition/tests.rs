@@ -21,7 +21,7 @@ fn each_fault_has_its_code_its_span_and_a_suggestion() {
         ("", "oops", Code::Syntax, "", ""),
         ("allowed_tools: Read", "", Code::WrongType, "Read", "[\"Read\"]"),
         ("allowed_tools: ", "", Code::WrongType, "allowed_tools", "`[]`"),
-        ("max_iterations: -1", "", Code::WrongType, "max_iterations", "schema"),
+        ("max_iterations: -1", "", Code::WrongType, "max_iterations", "digits"),
         ("unproven: confined", "", Code::WrongType, "confined", "`confine`"),
         ("", "guards: {g: {field: f, op: equals}}", Code::WrongType, "equals", "`eq`"),
         ("", "interrupts: {i: {target: a}}", Code::MissingKey, "i", "`trigger`"),

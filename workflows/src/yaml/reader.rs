@@ -7,11 +7,16 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
 
-use super::{Entry, Error, Kind, MAX_BYTES, MAX_DEPTH, Node, Span, TOO_DEEP, TOO_LARGE, repeated_key};
+use super::{
+    Entry, Error, Kind, MAX_BYTES, MAX_DEPTH, Node, Span, TOO_DEEP, TOO_LARGE, position, repeated_key,
+};
 
 const MERGE_KEY: &str = "<<";
 
 pub fn read(text: &str) -> Result<Node, Error> {
+    if let Some(offset) = plainly_too_deep(text) {
+        return Err(Error::new(TOO_DEEP, Some(offset..offset + 1), text));
+    }
     let reading = Reading { text, bytes: Cell::new(0), refusal: RefCell::new(None) };
     let mut found = Node { kind: Kind::Null, span: None };
     for document in serde_yaml::Deserializer::from_str(text) {
@@ -25,6 +30,23 @@ pub fn read(text: &str) -> Result<Node, Error> {
         }
     }
     Ok(found)
+}
+
+/// serde_yaml scans the whole text before we see any of it, at a cost per token that grows with the depth.
+/// This count ignores quotes, so it gives far more room than the real limit.
+fn plainly_too_deep(text: &str) -> Option<usize> {
+    let (mut brackets, mut dashes, mut previous) = (0_usize, 0, b' ');
+    text.bytes().position(|byte| {
+        match byte {
+            b'[' | b'{' => brackets += 1,
+            b']' | b'}' => brackets = brackets.saturating_sub(1),
+            b'-' | b'?' if previous == b' ' => dashes += 1,
+            b' ' => {}
+            _ => dashes = 0,
+        }
+        previous = byte;
+        brackets.max(dashes) > 16 * MAX_DEPTH
+    })
 }
 
 struct Reading<'a> {
@@ -63,7 +85,10 @@ impl Reading<'_> {
             return Error::new(TOO_LARGE, marked, self.text);
         }
         let cause = message.split(" at line ").next().unwrap_or_default();
+        let line = start.and_then(|start| self.text.lines().nth(position(self.text, start).0 - 1));
         let hint = match marked.clone().and_then(|span| self.text.get(span)) {
+            _ if self.text.trim_start().starts_with("```") => "; remove the Markdown fence",
+            _ if line.is_some_and(|line| line.contains('\u{a0}')) => "; this line holds a no-break space",
             Some("\t") => "; indent with spaces, not tabs",
             Some("@" | "*" | "`" | "%") => "; put text that begins with this character in quotes",
             Some(":") => "; put text that holds `: ` in quotes, and check the indentation",

@@ -82,7 +82,9 @@ fn a_file_past_the_limits_is_refused_by_name() {
     ] {
         assert!(error(&text).contains("1 MiB"), "{}", error(&text));
     }
-    for text in ["[".repeat(5000), "{\"a\":".repeat(5000), "- ".repeat(5000), "&a [*a]".into()] {
+    for text in
+        ["[".repeat(100), "[".repeat(MAX_BYTES), "{\"a\":".repeat(5000), "- ".repeat(5000), "&a [*a]".into()]
+    {
         assert!(error(&text).contains("64 levels"), "{}", error(&text));
     }
     assert_eq!(
