@@ -13,13 +13,16 @@ const PAGES: &[(&str, &str)] = pages!(
     "executor.md",
     "hardened.md",
     "hosts.md",
+    "installing.md",
     "mcp.md",
     "policy.md",
     "settings.md",
     "shell-analysis.md",
     "statewright.md",
-    "workflows.md"
+    "workflows.md",
+    "wrapper.md"
 );
+const FILLER: &str = "an and are can do does for how in is it my of the to use what when why with work";
 const MAX_RESULTS: usize = 4;
 const MAX_EXCERPT_BYTES: usize = 2400;
 
@@ -35,7 +38,7 @@ pub fn search(query: &str) -> Vec<Value> {
     let query = query.to_lowercase();
     let terms: Vec<_> = query
         .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|term| term.len() > 1)
+        .filter(|term| term.len() > 1 && !FILLER.split(' ').any(|filler| filler == *term))
         .take(32)
         .collect();
     let sections = sections();
