@@ -31,19 +31,14 @@ impl Analyzer<'_> {
     pub fn for_loop(&mut self, header: &Loop, body: &Node) -> Outcome {
         let output = self.looping(|analyzer| match header {
             Loop::Each { name, items, menu, span } => analyzer.each(name, items, *menu, *span, body),
-            Loop::Counting(expression) => {
-                let count = |analyzer: &mut Self| {
-                    analyzer.record(expression.span, |analyzer| analyzer.arithmetic(expression))
-                };
-                count(analyzer);
+            Loop::Counting { start, rest } => {
+                analyzer.record(start.span, |analyzer| analyzer.arithmetic(start));
                 analyzer.repeat(|analyzer| {
-                    let output = analyzer.optional(body);
-                    analyzer.rejoin_jumps();
-                    // The expression holds the start too, which must not undo what the body assigned.
-                    let assigned = analyzer.state.clone();
-                    count(analyzer);
-                    analyzer.join(&assigned);
-                    output
+                    // The step has not run before the first round, so what it assigns may not be there.
+                    let untouched = analyzer.state.clone();
+                    analyzer.record(rest.span, |analyzer| analyzer.arithmetic(rest));
+                    analyzer.join(&untouched);
+                    analyzer.optional(body)
                 })
             }
         });

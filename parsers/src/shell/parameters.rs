@@ -24,12 +24,8 @@ impl Analyzer<'_> {
             let lists = selections.iter_mut().flatten().flatten().filter(|value| value.is_many());
             lists.for_each(|list| *list = Value::opaque(list.gap().max(Gap::NoFlag), !(is_star && quoted)));
         }
-        let is_plain_range = |range: &str| {
-            range.split(':').all(|end| end == "0" || (end.parse::<u8>().is_ok() && !end.starts_with('0')))
-                && range.matches(':').count() < 2
-        };
         match &parameter.operator {
-            Operator::Slice(range) if range.bare().is_some_and(is_plain_range) => {}
+            Operator::Slice(range) if plain_range(range).is_some() => {}
             Operator::Slice(_) | Operator::Unknown(_) | Operator::Default { sign: b'=' | b'?', .. } => {
                 self.may_abort()
             }
@@ -191,7 +187,7 @@ impl Analyzer<'_> {
     fn change(&mut self, operator: &Operator, parameter: &Parameter) -> Change {
         match operator {
             Operator::Trim { suffix, longest, pattern } => {
-                let pattern = self.pattern(&pattern.parts, pattern);
+                let pattern = self.pattern(pattern);
                 pattern.map_or(Change::Unknown, |pattern| Change::Trim {
                     pattern,
                     suffix: *suffix,
@@ -199,9 +195,9 @@ impl Analyzer<'_> {
                 })
             }
             Operator::Replace { all, word } => {
-                let (from, to) = split_replacement(&word.parts);
-                let from = self.pattern(&from, word).map(|pattern| patterns::fixed_start(&pattern));
-                let to = self.pattern(&to, word).filter(|to| !to.contains(['&', '\\', '~']) && to.len() < 64);
+                let (from, to) = word.split_at('/');
+                let from = self.pattern(&from).map(|pattern| patterns::fixed_start(&pattern));
+                let to = self.pattern(&to).filter(|to| !to.contains(['&', '\\', '~']) && to.len() < 64);
                 match (from, to) {
                     (Some((from, true)), Some(to))
                         if !from.is_empty() && !from.starts_with(['#', '%', '~']) =>
@@ -213,7 +209,7 @@ impl Analyzer<'_> {
             }
             Operator::Slice(expression) => {
                 self.arithmetic(expression);
-                Change::Cut { keeps_start: expression.bare().is_some_and(|range| range.starts_with("0:")) }
+                Change::Cut(plain_range(expression))
             }
             Operator::Modified => Change::Modified,
             Operator::Recase(word) => {
@@ -238,9 +234,9 @@ impl Analyzer<'_> {
         }
     }
 
-    /// The pattern that `parts` of `word` spell, if there is just one.
-    fn pattern(&mut self, parts: &[Part], word: &Word) -> Option<String> {
-        let [reading] = self.expand_parts(parts, word.span, &[]).try_into().ok()?;
+    /// The pattern that `word` spells, if there is just one.
+    fn pattern(&mut self, word: &Word) -> Option<String> {
+        let [reading] = self.expand_parts(&word.parts, word.span, &[]).try_into().ok()?;
         let piece = |chunk: Chunk| match chunk {
             Chunk::Bare(text) => Some(text),
             // Whether an expansion's result is live here depends on quotes that are no longer known.
@@ -265,9 +261,8 @@ enum Change {
         to: String,
         count: usize,
     },
-    Cut {
-        keeps_start: bool,
-    },
+    /// Holds the offset and the length, if they are plain numbers.
+    Cut(Option<(usize, usize)>),
     /// Nothing in bash. In zsh, it keeps the head, the tail or another part of a path.
     Modified,
     Unknown,
@@ -284,16 +279,19 @@ impl Change {
             {
                 Some(Value::Text(text.replacen(from, to, *count)))
             }
+            (Self::Cut(Some((offset, length))), Value::Text(text)) if text.is_ascii() => {
+                Some(Value::Text(text.chars().skip(*offset).take(*length).collect()))
+            }
             (Self::Trim { pattern, suffix: true, .. }, Value::Glob(glob)) => trim_glob(glob, pattern),
             _ => None,
         };
         let keeps_start = match self {
-            Self::Trim { suffix: true, .. } | Self::Cut { keeps_start: true } => true,
+            Self::Trim { suffix: true, .. } | Self::Cut(Some((0, _))) => true,
             Self::Modified => value.as_text().is_none_or(|text| !text.contains("/-") && !text.contains(".-")),
             _ => false,
         };
         known.unwrap_or_else(|| match value.gap() {
-            Gap::Digits if matches!(self, Self::Trim { .. } | Self::Cut { .. }) => Value::Integer,
+            Gap::Digits if matches!(self, Self::Trim { .. } | Self::Cut(_)) => Value::Integer,
             gap if keeps_start => Value::opaque(gap.max(Gap::NoFlag), false),
             _ => value.scrambled(),
         })
@@ -308,6 +306,16 @@ fn trim_glob(glob: &str, pattern: &str) -> Option<Value> {
         .map(|rest| Value::Glob(rest.to_owned()))
 }
 
+/// The offset and length in `${name:2:5}`, unless they need arithmetic. A leading zero means octal.
+fn plain_range(range: &Word) -> Option<(usize, usize)> {
+    let number =
+        |text: &str| text.parse::<u8>().ok().filter(|number| number.to_string() == text).map(usize::from);
+    match range.bare()?.split_once(':') {
+        Some((offset, length)) => number(offset).zip(number(length)),
+        None => Some((number(range.bare()?)?, usize::MAX)),
+    }
+}
+
 fn is_whole(parameter: &Parameter) -> bool {
     let is_all = |text: &str| text == "@" || text == "*";
     is_all(&parameter.name) || parameter.subscript.as_ref().and_then(Word::bare).is_some_and(is_all)
@@ -316,23 +324,4 @@ fn is_whole(parameter: &Parameter) -> bool {
 fn chunks(selection: Selection, is_all: bool, quoted: bool) -> Reading {
     let values = selection.unwrap_or_else(|| if is_all { Vec::new() } else { vec![Value::text("")] });
     values.into_iter().flat_map(|value| [Chunk::Break, Chunk::of(value, quoted)]).skip(1).collect()
-}
-
-/// Splits `pattern/replacement` at its first unquoted slash.
-fn split_replacement(parts: &[Part]) -> (Vec<Part>, Vec<Part>) {
-    let mut pattern = Vec::new();
-    let mut rest = parts.iter().cloned();
-    while let Some(part) = rest.next() {
-        if let Part::Bare(text) = &part
-            && let Some((slash, _)) = text
-                .match_indices('/')
-                .find(|(at, _)| !text.get(..*at).is_some_and(|before| before.ends_with('\\')))
-            && let Some((before, after)) = text.get(..slash).zip(text.get(slash + 1..))
-        {
-            pattern.push(Part::Bare(before.to_owned()));
-            return (pattern, std::iter::once(Part::Bare(after.to_owned())).chain(rest).collect());
-        }
-        pattern.push(part);
-    }
-    (pattern, Vec::new())
 }

@@ -40,8 +40,8 @@ pub enum Connective {
 pub enum Loop {
     /// With `menu` it is `select`, which takes the items in any order.
     Each { name: String, items: Vec<Word>, menu: bool, span: Span },
-    /// `for (( start; test; step ))`, as one expression.
-    Counting(Word),
+    /// `for (( start; test; step ))`, with the last two as one expression.
+    Counting { start: Word, rest: Word },
 }
 
 #[derive(Debug)]
@@ -114,6 +114,29 @@ pub struct Word {
 }
 
 impl Word {
+    /// Splits at the first unquoted `separator` that no backslash precedes, and drops it.
+    pub fn split_at(&self, separator: char) -> (Self, Self) {
+        let word = |parts| Self { parts, span: self.span };
+        let mut first = Vec::new();
+        let mut rest = self.parts.iter().cloned();
+        while let Some(part) = rest.next() {
+            if let Part::Bare(text) = &part
+                && let Some((before, after)) = text
+                    .match_indices(separator)
+                    .filter_map(|(at, found)| text.get(..at).zip(text.get(at + found.len()..)))
+                    .find(|(before, _)| !before.ends_with('\\'))
+            {
+                first.push(Part::Bare(before.to_owned()));
+                return (
+                    word(first),
+                    word(std::iter::once(Part::Bare(after.to_owned())).chain(rest).collect()),
+                );
+            }
+            first.push(part);
+        }
+        (word(first), word(Vec::new()))
+    }
+
     /// The word's text, if it has no quoting and no expansion.
     pub fn bare(&self) -> Option<&str> {
         match self.parts.as_slice() {

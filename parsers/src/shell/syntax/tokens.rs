@@ -304,7 +304,10 @@ impl Lexer<'_> {
     fn for_loop(&mut self, outline: &mut Outline, menu: bool, start: usize) -> Lexed<()> {
         self.skip_blanks();
         let header = match self.double_parentheses()? {
-            Some(expression) => Loop::Counting(expression),
+            Some(expression) => {
+                let (start, rest) = expression.split_at(';');
+                Loop::Counting { start, rest }
+            }
             None => self.loop_items(menu, start)?,
         };
         self.skip_blanks();

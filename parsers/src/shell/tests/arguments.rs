@@ -17,6 +17,7 @@ const IN_ALL_SHELLS: &str = r##"
     x=a; stub $x "$x" ${x}b "$x"b '$x' \$x ${x}{b,c}
     x=; stub $x "$x" a$x "${x:-b c}" "${x-b}" ${x:+b} "${x:+b}"
     x=src/a.tar.gz; stub ${x%.*} ${x%%.*} ${x#*/} ${x##*.} "${x%.gz}" ${x/a/b} ${x//a/b} "${x//\//_}" ${x#none}
+    x=abcdef; stub ${x:0:2}/${x:2} "${x:9}"
     x=a; x+=b; y=$x$x; stub $x $y
     x=~/a:~/b; stub $x
     a=(b 'c d'); a+=(e); stub "${a[@]}" "${a[*]}" "x${a[@]}y"
