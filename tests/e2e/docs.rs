@@ -7,8 +7,11 @@ use crate::world::World;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = [root.to_owned(), root.join("docs")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
-    let pages = files.map(|file| file.unwrap().path()).filter(|file| file.extension().is_some_and(|kind| kind == "md"));
+    let files =
+        [root.to_owned(), root.join("docs")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    let pages = files
+        .map(|file| file.unwrap().path())
+        .filter(|file| file.extension().is_some_and(|kind| kind == "md"));
     pages.map(|file| (file.clone(), fs::read_to_string(file).unwrap())).collect()
 }
 
@@ -25,7 +28,12 @@ fn blocks(language: &str) -> Vec<(PathBuf, String)> {
 /// `...` stands for any text, lines included.
 fn fits(shown: &str, printed: &str) -> bool {
     let shown = shown.replace("\n...\n", "\n...").replace("...\n...", "...");
-    let mut parts = shown.strip_prefix("...\n").map_or(shown.clone(), |rest| format!("...{rest}")).split("...").map(str::to_owned).collect::<Vec<_>>();
+    let mut parts = shown
+        .strip_prefix("...\n")
+        .map_or(shown.clone(), |rest| format!("...{rest}"))
+        .split("...")
+        .map(str::to_owned)
+        .collect::<Vec<_>>();
     let first = parts.remove(0);
     let Some(mut rest) = printed.strip_prefix(&first) else { return false };
     let Some(last) = parts.pop() else { return rest.is_empty() };
@@ -38,7 +46,9 @@ fn fits(shown: &str, printed: &str) -> bool {
 
 #[test]
 fn each_session_prints_what_it_shows() {
-    assert!(fits("a\n...\nc ...\n", "a\nb\nc d\n") && !fits("a\n...\nc\n", "a\nb\n") && !fits("a\n", "a\nb\n"));
+    assert!(
+        fits("a\n...\nc ...\n", "a\nb\nc d\n") && !fits("a\n...\nc\n", "a\nb\n") && !fits("a\n", "a\nb\n")
+    );
     for (page, block) in blocks("console") {
         let mut world = World::new();
         // `install` and `doctor` would otherwise find the clients that this machine happens to have.
@@ -47,7 +57,10 @@ fn each_session_prints_what_it_shows() {
             let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
             let printed = world.sh(&format!("{{ {line}; }} 2>&1")).stdout;
             let shown = format!("{}\n", shown.trim_end());
-            assert!(fits(&shown, &format!("{}\n", printed.trim_end())), "{page:?}: `{line}` printed\n{printed}");
+            assert!(
+                fits(&shown, &format!("{}\n", printed.trim_end())),
+                "{page:?}: `{line}` printed\n{printed}"
+            );
         }
     }
 }
@@ -74,6 +87,13 @@ fn each_link_leads_to_a_file() {
 #[test]
 fn the_demo_plays_to_its_end_and_touches_no_setting() {
     let world = World::bare();
-    world.phasewall(&["demo"]).ok().says("Blocked in 'planning'").says("Moved from 'testing' to 'completed'.");
-    assert_eq!(world.sh("ls -A ~ .").stdout, format!(".:\n\n{}:\n.gitconfig\nproject\n", world.home.display()));
+    world
+        .phasewall(&["demo"])
+        .ok()
+        .says("Blocked in 'planning'")
+        .says("Moved from 'testing' to 'completed'.");
+    assert_eq!(
+        world.sh("ls -A ~ .").stdout,
+        format!(".:\n\n{}:\n.gitconfig\nproject\n", world.home.display())
+    );
 }

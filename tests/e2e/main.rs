@@ -14,6 +14,7 @@ mod built_in;
 mod clients;
 mod controls;
 mod corpus;
+mod docs;
 mod executor;
 #[cfg(target_os = "linux")]
 mod hardened;

@@ -8,7 +8,9 @@ macro_rules! pages {
 
 /// File names and texts.
 const PAGES: &[(&str, &str)] = pages!(
+    "architecture.md",
     "audit.md",
+    "benchmarks.md",
     "daemon.md",
     "executor.md",
     "hardened.md",
@@ -16,6 +18,8 @@ const PAGES: &[(&str, &str)] = pages!(
     "installing.md",
     "mcp.md",
     "policy.md",
+    "programs.md",
+    "runs.md",
     "settings.md",
     "shell-analysis.md",
     "statewright.md",
