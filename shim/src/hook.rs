@@ -19,6 +19,8 @@ use phasewall_workflows::call::Action;
 use phasewall_workflows::verdict::Decision;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
+/// A line this far past the parser's limit is not worth sending to be logged.
+const MAX_SENT_LINE_BYTES: usize = 4 << 20;
 const DENIED: u8 = 2;
 pub(crate) const PARSER_BUDGET: Duration = Duration::from_millis(800);
 const INTERRUPTION_WAIT: Duration = Duration::from_secs(5);
@@ -108,7 +110,10 @@ fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
         Err(PayloadError::Unclear(why)) => return Ok(Reply::Deny(format!("Blocked by phasewall: {why}."))),
         call => call?,
     };
-    deny_if_stuck("the daemon did not answer in time");
+    if matches!(&call.action, Action::Shell { line, .. } if line.len() > MAX_SENT_LINE_BYTES) {
+        return Ok(Reply::Deny("Blocked by phasewall: this line is over the length limit of 1 MiB.".into()));
+    }
+    deny_if_stuck(&ClientError::TimedOut.to_string());
     let rewritable = host.rewritten_tool() == Some(&call.tool) && matches!(call.action, Action::Shell { .. });
     caller.traits.confinable |= rewritable;
     let way = Way::of(&caller.traits);

@@ -10,8 +10,10 @@ const MAX_PAGE_BYTES: usize = 1 << 20;
 /// A page may be shorter than asked for. Only an empty one is the end.
 pub fn page(connection: &Connection, query: &ReadLog) -> rusqlite::Result<LogPage> {
     let verdict = query.verdict.map(|verdict| verdict.as_str());
+    // Objections are few, so their index beats the run's, which the `+` keeps SQLite from using.
+    let is_objection = verdict.is_some_and(|verdict| verdict != "pass");
     let tests = [
-        ("run = ?", query.run.map(Value::from)),
+        (if is_objection { "+run = ?" } else { "run = ?" }, query.run.map(Value::from)),
         ("kind = ?", query.kind.clone().map(Value::from)),
         ("verdict = ?", verdict.map(|verdict| verdict.to_owned().into())),
         ("time >= ?", query.since.clone().map(Value::from)),
@@ -22,7 +24,7 @@ pub fn page(connection: &Connection, query: &ReadLog) -> rusqlite::Result<LogPag
     let (mut clauses, values): (Vec<_>, Vec<_>) =
         tests.into_iter().filter_map(|(clause, value)| Some((clause, value?))).unzip();
     // SQLite uses a partial index only if the query repeats its condition.
-    clauses.push(if verdict.is_some_and(|verdict| verdict != "pass") { "verdict <> 'pass'" } else { "1" });
+    clauses.push(if is_objection { "verdict <> 'pass'" } else { "1" });
     let order = if query.last { "DESC" } else { "ASC" };
     let sql = format!("SELECT * FROM log WHERE {} ORDER BY id {order}", clauses.join(" AND "));
 

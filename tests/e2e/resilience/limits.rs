@@ -31,7 +31,7 @@ fn every_limit_on_a_call_is_refused_by_name_under_a_memory_cap() {
     let nested = |depth| format!("echo {}x{}", "$(echo ".repeat(depth), ")".repeat(depth));
     let cases = [
         (format!("echo {}", "a".repeat(1 << 20)), "1 MiB"),
-        (format!("echo {}", "a".repeat(40 << 20)), "MiB"),
+        (format!("echo {}", "a".repeat(40 << 20)), "1 MiB"),
         (format!("echo {}", "a".repeat(64 << 20)), "64 MiB"),
         (nested(65), "64"),
         (nested(5000), "64"),
