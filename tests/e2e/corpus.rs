@@ -14,7 +14,7 @@ const IMPLEMENTING: &str = "allowed_tools: [Read, Grep, Glob, Edit, Write, Bash]
 const TESTING: &str = "allowed_tools: [Read, Bash], allowed_commands: [pytest, cargo test, npm test]";
 const WRITING_TESTS: &str = "allowed_tools: [Read, Edit, Bash], writable: ['tests/**', '*.md']";
 
-fn corpus_file(name: &str) -> PathBuf {
+pub fn corpus_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)
 }
 

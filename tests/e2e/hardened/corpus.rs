@@ -12,8 +12,10 @@ use crate::corpus::{corpus_file, fixture};
 use crate::world::{Ran, World};
 
 fn executed(expect: &str) -> Vec<String> {
-    let texts = ["commands.jsonl", "parser.jsonl", "reported.jsonl"].map(|name| fs::read_to_string(corpus_file(name)).unwrap());
-    let cases = texts.iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let texts = ["commands.jsonl", "parser.jsonl", "reported.jsonl"]
+        .map(|name| fs::read_to_string(corpus_file(name)).unwrap());
+    let cases =
+        texts.iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap());
     let chosen = cases.filter(|case| case["label"] == "executed" && case["expect"] == expect);
     chosen.map(|case| case["command"].as_str().unwrap().to_owned()).collect()
 }
@@ -38,7 +40,9 @@ impl Stage {
         }
         fs::create_dir(temp).unwrap();
         copy(&home.join("template"), &self.world.project);
-        let parts = line.split("/home/dev").map(|part| part.replace("/tmp/..", "/tmp/../..").replace("/tmp", temp.to_str().unwrap()));
+        let parts = line
+            .split("/home/dev")
+            .map(|part| part.replace("/tmp/..", "/tmp/../..").replace("/tmp", temp.to_str().unwrap()));
         parts.collect::<Vec<_>>().join(home.to_str().unwrap())
     }
 }
@@ -71,7 +75,6 @@ fn no_executed_write_changes_the_project() {
     }
     // A machine lacks some of the programs, but most lines must have got as far as the kernel.
     assert!(unexplained.len() * 5 < lines.len(), "{unexplained:#?}");
-    println!("{} writes, of which these never reached the kernel: {unexplained:#?}", lines.len());
 }
 
 #[test]
@@ -81,17 +84,18 @@ fn every_executed_read_still_works() {
         let script = stage.world.write(stage.world.outside().join("hidden.sh"), &stage.reset(line));
         Ran::of(stage.world.command("bash").arg(script), "")
     };
-    assert!(lines.len() > 100);
+    let mut differing = Vec::new();
     for line in &lines {
         let control = free(line);
         let ran = hidden(&stage.world, &stage.reset(line));
         assert_eq!(ran.code, control.code, "{line}\n{ran:#?}");
         assert_eq!(ran.stderr.lines().count(), control.stderr.lines().count(), "{line}\n{ran:#?}");
-        // Times, pids and the like differ from run to run.
-        let shape = |text: &str| text.split_whitespace().count();
-        assert!(ran.stdout == control.stdout || shape(&ran.stdout) > 0, "{line}\n{ran:#?}\n{control:#?}");
+        let words = |text: &str| text.split_whitespace().count();
+        assert_eq!(words(&ran.stdout), words(&control.stdout), "{line}\n{ran:#?}\n{control:#?}");
         if ran.stdout != control.stdout {
-            println!("DIFFERS {line}");
+            differing.push(line);
         }
     }
+    // A few print the time or inode numbers.
+    assert!(differing.len() * 20 < lines.len(), "{differing:#?}");
 }

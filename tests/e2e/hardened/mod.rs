@@ -1,7 +1,7 @@
 //! Hardened mode, from outside. The sandbox's own tests try the system calls one by one.
 
 mod claude;
-//mod corpus;
+mod corpus;
 mod lifetime;
 mod phases;
 mod work;
