@@ -14,16 +14,22 @@ pub fn judge(call: &mut Call, variables: &[(String, Value)]) {
         call.words.rules.syntax.coverage != Coverage::Plain || !call.words.commands.is_empty();
     let groups = ["variables", "tool-variables"].into_iter().take(1 + usize::from(takes_settings));
     let groups: Vec<Rules> = groups.filter_map(Block::named).map(Rules::of).collect();
+    // A helper that a variable names inherits that variable, which must not start it again.
+    let case_of = |name: &str| groups.iter().find_map(|group| group.command(name)).map(Rules::of);
+    let names_helper = |name: &str| case_of(name).is_some_and(|case| matches!(case.does, "pager" | "helper"));
+    let helpers = variables.iter().filter(|(name, _)| names_helper(name));
+    call.variables.extend(helpers.map(|(name, _)| (name.clone(), Value::Text(String::new()))));
     for (name, value) in variables {
         let span = call.cause.span;
         call.cause = Cause { span, by: format!("{name}="), normal_job: false };
-        match groups.iter().find_map(|group| group.command(name)) {
-            Some(case) => acts::perform(call, Rules::of(case).does, &[&Arg { value: value.clone(), span }]),
+        match case_of(name) {
+            Some(case) => acts::perform(call, case.does, &[&Arg { value: value.clone(), span }]),
             None if takes_settings && program.len() > 2 && name.starts_with(&program) => {
                 call.unproven("may change what the program does");
             }
             None => {}
         }
     }
+    call.variables.clear();
     call.blame_program();
 }

@@ -115,9 +115,13 @@ pub fn config(call: &mut Call, _: &str) {
     let mut operands = call.operands();
     let verb = operands.first().and_then(|verb| text(verb)).filter(|verb| !verb.contains('.'));
     operands.drain(..usize::from(verb.is_some() && !call.has("--rename-section --remove-section")));
-    let reads = call.has("--get* -l --list") || matches!(verb, Some("get" | "list"));
-    let writes = call.has("--add --replace-all --unset* --re* -e --edit") || verb.is_some();
-    if reads || !(writes || operands.len() > 1 || operands.iter().any(|operand| words::is_many(operand))) {
+    // With no verb, whatever follows the key is its value, even if it looks like a flag.
+    let key_at = operands.first().filter(|_| verb.is_none()).and_then(|key| call.position(key));
+    let (flags, value) = call.args.split_at(key_at.map_or(call.args.len(), |at| at + 1));
+    let asks = flags.iter().filter_map(text).any(|flag| listed("--get* -l --list", flag));
+    let reads = (asks && call.has("--get* -l --list")) || matches!(verb, Some("get" | "list"));
+    let writes = call.has("--add --unset* --re* -e --edit") || verb.is_some() || !value.is_empty();
+    if reads || !(writes || operands.iter().any(|operand| words::is_many(operand))) {
         return call.values("-f --file").iter().for_each(|file| acts::read(call, file));
     }
     let home = call.shell.surroundings().variable("HOME").unwrap_or_default();

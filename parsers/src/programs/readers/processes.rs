@@ -18,17 +18,16 @@ pub fn not_phasewall(call: &mut Call, name: &Arg) {
     }
 }
 
-/// A search that may find phasewall's daemon prints what could be any word.
 pub fn process_ids(call: &mut Call, _: &str) {
     let only_ids =
         !call.args.iter().filter_map(text).any(|word| listed("-l -a -*l -af -fa -v --list* -d*", word));
-    if only_ids && !call.args.iter().any(could_be_phasewall) {
+    if only_ids {
         call.output = Some(Stream::Unknown(Gap::Numbers));
     }
 }
 
 pub fn lsof(call: &mut Call, _: &str) {
-    if call.has("-t") && !call.args.iter().any(could_be_phasewall) {
+    if call.has("-t") {
         call.output = Some(Stream::Unknown(Gap::Numbers));
     }
 }
@@ -52,10 +51,8 @@ pub fn kill(call: &mut Call, _: &str) {
     if matches!(signal, Some("0" | "l" | "L" | "-list")) {
         return;
     }
-    // Numbers that the line computes come from `$!` or from a search that does not name phasewall.
-    let named = processes.iter().filter(|process| text(process) != Some("--"));
-    let named = named.filter(|process| words::gap(process).is_none_or(|gap| gap > Gap::Numbers));
-    let ids = named.map(|process| text(process).filter(|id| !id.starts_with('-')).map(str::to_owned));
+    let ids = processes.iter().map(|process| text(process).map(str::to_owned));
+    let ids = ids.filter(|id| id.as_deref() != Some("--"));
     call.report(EffectKind::Signal(ids.collect()));
 }
 
@@ -67,7 +64,11 @@ pub fn pkill(call: &mut Call, _: &str) {
         call.operands().into_iter().map(|name| text(name).map(str::to_owned)).collect();
     let is_bounded =
         |patterns: &Vec<String>| (!patterns.is_empty() || call.has("-P")) && !call.has("-v --inverse");
-    call.report(EffectKind::Signal(patterns.filter(is_bounded)));
+    // With no pattern, or an inverted one, it reaches every process of the user's.
+    let everything = || vec![".*".to_owned()];
+    call.report(EffectKind::Signal(
+        patterns.map(|names| if is_bounded(&names) { names } else { everything() }),
+    ));
 }
 
 /// `;` begins another command, and `#(...)` in a format runs a shell.
