@@ -83,6 +83,17 @@ fn gemini_is_held_to_the_phases() {
 }
 
 #[test]
+#[ignore = "needs the gemini client"]
+fn gemini_takes_transitions_without_a_prompt_and_gains_nothing_else() {
+    let world = wired(Client::Gemini);
+    let done = Step::Mcp("transition", json!({ "event": "DONE" }));
+    let steps = [ready_by_shell(), Step::shell("phasewall status && touch unasked.txt"), done];
+    let session = Client::Gemini.run(&world, &steps, &[]);
+    assert_eq!(world.phase(), "testing", "{:#?}", session.results);
+    assert!(!world.project.join("unasked.txt").exists());
+}
+
+#[test]
 #[ignore = "needs the codex client"]
 fn codex_cannot_slip_past_through_a_terminal_or_another_shell() {
     let world = wired(Client::Codex);

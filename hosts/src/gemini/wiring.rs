@@ -24,20 +24,23 @@ impl Installer for Gemini {
                 json!({ "name": HOOK_NAME, "type": "command", "command": command, "timeout": TIMEOUT.as_millis() });
             Entry::item(&["hooks", event], json!({ "hooks": [handler] }))
         });
-        let commands = AGENT_COMMANDS.iter().map(|command| format!("run_shell_command(phasewall {command})"));
-        let tools = AGENT_TOOLS.iter().map(|tool| format!("mcp_{MCP_SERVER}_{tool}"));
-        let allowed = commands.chain(tools).map(|rule| Entry::item(&["tools", "allowed"], rule));
         let server = Entry::member(&["mcpServers", MCP_SERVER], site.mcp_server());
         let file = site.folder(".gemini", config_folder(&site.home)).join("settings.json");
-        vec![Wiring::new(file, hooks.chain(allowed).chain([server]).collect())]
+        let settings = Wiring::new(file, hooks.chain([server]).collect());
+        // Gemini CLI reads no policies from a project.
+        let policy = config_folder(&site.home).join("policies/phasewall.toml");
+        let permitted = site.project.is_none().then(|| Wiring::whole(policy, permissions()));
+        [settings].into_iter().chain(permitted).collect()
     }
 
     fn runs_equal_hooks_once(&self) -> bool {
         true
     }
 
-    fn notes(&self, _: &Site) -> Vec<&'static str> {
-        vec!["Gemini CLI runs hooks only in a folder that you trust."]
+    fn notes(&self, site: &Site) -> Vec<&'static str> {
+        let prompts =
+            site.project.as_ref().map(|_| "It prompts for transitions unless the user is wired too.");
+        ["Gemini CLI runs hooks only in a folder that you trust."].into_iter().chain(prompts).collect()
     }
 
     fn faults(&self, site: &Site, project: &Path) -> Vec<Fault> {
@@ -58,4 +61,16 @@ impl Installer for Gemini {
     fn probe(&self) -> (&'static str, &'static str) {
         ("write_file", "file_path")
     }
+}
+
+/// A policy, because naming a command under `tools.allowed` has Gemini CLI deny every other one.
+fn permissions() -> String {
+    let commands = json!(AGENT_COMMANDS.map(|command| format!("phasewall {command}")));
+    let tools = json!(AGENT_TOOLS.map(|tool| format!("mcp_{MCP_SERVER}_{tool}")));
+    let allow = "decision = \"allow\"\npriority = 1";
+    format!(
+        "# Written by `phasewall install`. These calls need no prompt, and phasewall-hook still judges them.\n\
+         [[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {commands}\n{allow}\n\n\
+         [[rule]]\ntoolName = {tools}\n{allow}\n"
+    )
 }
