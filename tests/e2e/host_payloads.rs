@@ -121,13 +121,14 @@ fn no_host_may_edit_the_wiring_of_any_host() {
 #[test]
 fn a_shell_is_judged_in_the_folder_that_its_argument_names() {
     let world = planning();
+    world.phasewall(&["transition", "READY"]).ok();
     for (host, tool, key) in [
         ("opencode", "bash", "workdir"),
         ("gemini", "run_shell_command", "dir_path"),
         ("cursor", "Shell", "working_directory"),
     ] {
         let touch = |folder| objection(&world, host, tool, &json!({ "command": "touch x", key: folder }));
-        assert_eq!((touch("/tmp").is_some(), touch("src").is_some()), (false, true), "{host}");
+        assert_eq!((touch("src").is_some(), touch("..").is_some()), (false, true), "{host}");
     }
 }
 
