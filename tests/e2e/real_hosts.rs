@@ -111,10 +111,11 @@ fn codex_cannot_slip_past_through_a_terminal_or_another_shell() {
 /// A script runs in a read-only phase, where its write fails, and the same script writes in the next.
 fn is_confined(client: Client, ready: Step, arguments: &[&str]) {
     let world = World::new();
-    world.write("script.sh", "echo started; echo x > \"$1\"");
+    // Not `job.sh`: Gemini CLI asks before it runs a script whose name was in earlier output.
+    world.write("job", "echo started; echo x > \"$1\"");
     world.phasewall(&["install", client.name()]).ok();
     world.phasewall(&["start", "bugfix", "--test", "true", "--hardened"]).ok();
-    let steps = [Step::shell("sh script.sh early.txt"), ready, Step::shell("sh script.sh late.txt")];
+    let steps = [Step::shell("sh job early.txt"), ready, Step::shell("sh job late.txt")];
     let session = client.run(&world, &steps, arguments);
     session.says(0, "started");
     session.says(0, "planning");
