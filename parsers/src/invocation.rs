@@ -52,6 +52,11 @@ pub enum Stream {
     File(Target),
     /// One path a line, none of which looks like a flag.
     Paths(Target),
+    /// Lines of any text, each after a `key` and its `end`, as `grep -n` prints them.
+    Keyed {
+        key: Gap,
+        end: char,
+    },
     Unknown(Gap),
 }
 

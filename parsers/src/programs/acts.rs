@@ -108,7 +108,7 @@ pub fn printed(call: &Call, prints: &str) -> Option<Stream> {
 /// The output of a filter that passes whole lines of its input.
 pub fn some_lines(call: &Call, reads_stdin: bool) -> Stream {
     match call.stdin {
-        Stream::Paths(_) | Stream::Unknown(_) if reads_stdin => call.stdin.clone(),
+        Stream::Paths(_) | Stream::Keyed { .. } | Stream::Unknown(_) if reads_stdin => call.stdin.clone(),
         _ => Stream::Unknown(Gap::Anything),
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Call<'a> {
 
     /// The flags given from among these space-separated names.
     pub fn flags(&self, names: &str) -> Vec<Flag> {
-        self.words.flags.iter().filter(|flag| listed(names, flag.name)).cloned().collect()
+        self.words.own_flags().iter().filter(|flag| listed(names, flag.name)).cloned().collect()
     }
 
     pub fn values(&self, names: &str) -> Vec<Arg> {
@@ -90,7 +90,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn has(&self, names: &str) -> bool {
-        self.words.flags.iter().any(|flag| listed(names, flag.name))
+        self.words.own_flags().iter().any(|flag| listed(names, flag.name))
     }
 
     /// The flag that switches on one of these conditions, unless `--no-NAME` or a value takes it back.
@@ -109,7 +109,7 @@ impl<'a> Call<'a> {
             let condition = FlagRule::new(condition, "").name;
             let (name, wanted) =
                 condition.split_once('=').map_or((condition, None), |(name, value)| (name, Some(value)));
-            let flag = self.words.flags.iter().rfind(|flag| flag.name == name)?;
+            let flag = self.words.own_flags().iter().rfind(|flag| flag.name == name)?;
             let value = flag.value.as_ref().map(|value| words::sketch(value, ""));
             let holds = match (wanted, value.as_deref()) {
                 (Some(wanted), value) => value.is_some_and(|value| listed(wanted, value)),
@@ -246,7 +246,7 @@ impl<'a> Call<'a> {
                 self.unproven("runs a script that phasewall cannot see into");
                 return None;
             }
-            Stream::Paths(_) => words::unknown(Gap::Anything, false),
+            Stream::Paths(_) | Stream::Keyed { .. } => words::unknown(Gap::Anything, false),
             Stream::Unknown(gap) => words::unknown(Gap::Anything.max(*gap), false),
         };
         Some(Arg { value, span: self.cause.span })

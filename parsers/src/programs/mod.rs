@@ -17,7 +17,8 @@ mod words;
 use self::call::Call;
 use self::options::{Doubt, Parsed};
 use self::table::{Block, OperandRule, Rules};
-use crate::invocation::{Arg, Gap, Invocation, Shell, Stream};
+use crate::Target;
+use crate::invocation::{Arg, Gap, Invocation, Shell, Stream, Value};
 
 const SYSTEM_FOLDERS: [&str; 7] =
     ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];
@@ -30,7 +31,10 @@ pub fn system_name(path: &str) -> Option<&str> {
 /// Reports the effects of one external command, and returns what is known of its output.
 pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
     let Some(program) = invocation.args.first() else { return Stream::Text(String::new()) };
-    let written = words::sketch(program, "…");
+    let written = match &program.value {
+        Value::Paths { target: Target::Path(path), .. } => path.clone(),
+        _ => words::sketch(program, "…"),
+    };
     let name = words::base_name(&written);
     let is_installed = words::text(program).is_some() && (name == written || system_name(&written).is_some());
     let entry = entry(name);

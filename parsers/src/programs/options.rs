@@ -32,6 +32,8 @@ pub struct Parsed<'a> {
     /// Where the subcommands stand among the words.
     pub commands: Vec<usize>,
     pub flags: Vec<Flag>,
+    /// Where in `flags` those begin that belong to the last subcommand, or are shared with it.
+    pub first_own_flag: usize,
     /// Flags that the table does not list.
     pub unlisted: Vec<&'a Arg>,
     pub operands: Vec<&'a Arg>,
@@ -40,6 +42,12 @@ pub struct Parsed<'a> {
     pub doubts: Vec<(Doubt, &'a Arg)>,
     /// It was asked for its help or version, and nothing else.
     pub only_answers: bool,
+}
+
+impl Parsed<'_> {
+    pub fn own_flags(&self) -> &[Flag] {
+        self.flags.get(self.first_own_flag..).unwrap_or_default()
+    }
 }
 
 pub fn parse(program: Block, args: &[Arg]) -> Parsed<'_> {
@@ -138,6 +146,9 @@ impl<'a> Parser<'a> {
                     self.doubt(Doubt::PossibleCommand, arg);
                 }
                 self.parsed.commands.push(self.next - 1);
+                if !self.parsed.rules.syntax.shared {
+                    self.parsed.first_own_flag = self.parsed.flags.len();
+                }
                 self.parsed.rules = std::mem::take(&mut self.parsed.rules).below(command);
                 self.flags_ended = false;
                 if is_fallback && self.parsed.rules.commands.is_empty() {

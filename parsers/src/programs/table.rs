@@ -178,7 +178,9 @@ impl Rules {
     pub fn below(self, command: Block) -> Self {
         let Syntax { coverage, single_dash, exact, shared, .. } = self.syntax;
         let syntax = Syntax { coverage, single_dash, exact, shared, ..Syntax::default() };
-        let mut rules = Self { syntax, ..Self::default() }.with(command);
+        let is_fallback = command.words().any(|word| word.contains('*'));
+        let answers = if listed(self.answers, "-h") && !is_fallback { "-h" } else { "" };
+        let mut rules = Self { syntax, answers, ..Self::default() }.with(command);
         if shared {
             rules.flags.extend(self.flags);
         }

@@ -205,7 +205,7 @@ impl Stream {
             Self::Text(text) => gap_of(text),
             Self::Paths(_) => Gap::NoFlag,
             Self::Unknown(gap) => *gap,
-            Self::Inherited | Self::File(_) => Gap::Anything,
+            Self::Inherited | Self::File(_) | Self::Keyed { .. } => Gap::Anything,
         }
     }
 
@@ -229,6 +229,7 @@ impl Stream {
             Self::Text(text) if !text.is_empty() => Self::Unknown(gap_of(&text).max(Gap::Numbers)),
             Self::File(_) | Self::Inherited => Self::Unknown(Gap::Anything),
             Self::Unknown(gap) => Self::Unknown(gap.max(Gap::Numbers)),
+            Self::Keyed { key, end } => Self::Keyed { key: key.max(Gap::Numbers), end },
             other => other,
         }
     }

@@ -1,6 +1,7 @@
 //! awk programs.
 
 use super::cursor::Cursor;
+use super::filters::first_fields;
 use super::wrappers::code_in_file;
 use crate::invocation::{Arg, Gap, Stream, Value};
 use crate::programs::acts;
@@ -50,7 +51,10 @@ pub fn awk(call: &mut Call, _: &str) {
     {
         call.touch(file, if in_place { EffectKind::Edit } else { EffectKind::Read });
     }
-    call.output = Some(Stream::Unknown(Gap::Anything));
+    let program: String = parts.iter().map(|part| words::sketch(part, "?").replace(' ', "")).collect();
+    let separator = call.value("-F").map_or(" ".to_owned(), |separator| words::sketch(&separator, "?"));
+    let picks_first = program == "{print$1}" && call.words.operands.len() == 1 && !call.has("-v --assign");
+    call.output = first_fields(call, &separator).filter(|_| picks_first);
 }
 
 fn tokens(program: &str) -> Option<Vec<Token<'_>>> {

@@ -29,14 +29,44 @@ pub fn wc(call: &mut Call, _: &str) {
     }
 }
 
-/// The first field of a line begins as the line does.
-pub fn cut(call: &mut Call, _: &str) {
-    let is = |names, wanted| call.value(names).is_some_and(|value| text(&value) == Some(wanted));
-    let is_first_field =
-        is("-f --fields", "1") && !call.args.iter().any(|arg| words::prefix(arg).starts_with("--c"));
-    if call.words.operands.is_empty() && is_first_field && *call.stdin == Stream::Unknown(Gap::NoFlag) {
-        prints(call, Gap::NoFlag);
+/// `head` and `tail`, which make one number of many when they keep one line.
+pub fn head(call: &mut Call, _: &str) {
+    let options: Vec<_> = call.args.iter().skip(1).map(text).collect();
+    let keeps_one = matches!(options[..], [Some("-1" | "-n1")] | [Some("-n"), Some("1")]);
+    call.output = Some(match call.stdin {
+        _ if call.has("-c --bytes") && !words::is_unseen(call.stdin) => Stream::Unknown(Gap::Anything),
+        Stream::Unknown(Gap::Numbers) if keeps_one => Stream::Unknown(Gap::Digits),
+        Stream::Keyed { key: Gap::Numbers, end } if keeps_one => {
+            Stream::Keyed { key: Gap::Digits, end: *end }
+        }
+        _ => acts::some_lines(call, call.words.operands.is_empty()),
+    });
+}
+
+/// The first field of each line of the input, where fields end at `separator`.
+pub fn first_fields(call: &Call, separator: &str) -> Option<Stream> {
+    match call.stdin {
+        Stream::Keyed { key, end } if separator.chars().eq([*end]) => Some(Stream::Unknown(*key)),
+        Stream::Unknown(gap) => Some(Stream::Unknown(*gap)),
+        _ => None,
     }
+}
+
+pub fn cut(call: &mut Call, _: &str) {
+    let value = |names| call.value(names).map(|value| words::sketch(&value, "?")).unwrap_or_default();
+    if call.words.operands.is_empty() && call.words.unlisted.is_empty() && value("-f --fields") == "1" {
+        call.output = first_fields(call, &value("-d --delimiter"));
+    }
+}
+
+/// Names the system's copy, so that `$(which rm)` is judged as `rm`.
+pub fn which(call: &mut Call, _: &str) {
+    call.output = Some(match call.args {
+        [_, name] if text(name).is_some_and(|name| !name.contains('/')) => {
+            Stream::Paths(Target::Path(format!("/usr/bin/{}", words::prefix(name))))
+        }
+        _ => Stream::Unknown(Gap::NoFlag),
+    });
 }
 
 pub fn tr(call: &mut Call, _: &str) {
@@ -178,11 +208,19 @@ pub fn grep(call: &mut Call, _: &str) {
     }
     let is_one_file =
         matches!(targets.as_slice(), [Target::Path(path)] if !call.shell.surroundings().is_folder(path));
-    let is_bare = (reads_stdin || is_one_file) && !call.has("-H --with-filename -A -B -C --label");
+    let is_bare = (reads_stdin || is_one_file) && !call.has("-H --with-filename -A -B -C --*context --label");
+    let is_plain = call.words.unlisted.is_empty() && call.name != "git grep" && !words::is_unseen(call.stdin);
     call.output = match targets.as_slice() {
         [] if lists_files => None,
         _ if lists_files => Some(listing(targets, &[])),
         _ if is_bare && call.has("-c --count") => Some(Stream::Unknown(Gap::Digits)),
+        _ if is_bare && call.has("-n --line-number") && is_plain => {
+            let is_one = call.value("-m --max-count").is_some_and(|count| text(&count) == Some("1"));
+            Some(Stream::Keyed {
+                key: if is_one && !call.has("-o") { Gap::Digits } else { Gap::Numbers },
+                end: ':',
+            })
+        }
         _ if call.has("-o --only-matching -r --replace -H -n -c -A -B -C") => None,
         _ => Some(acts::some_lines(call, reads_stdin)),
     };

@@ -29,18 +29,43 @@ pub fn show(call: &mut Call, _: &str) {
             }
         }
     }
-    let format = call.value("--format --pretty").map(|format| words::sketch(&format, "?"));
-    let shows_hashes = format.map_or(call.name == "git rev-list", |format| {
-        listed("%H %h *:%H *:%h", &format) && !format.contains(' ')
+    call.output = Some(match call.name.as_str() {
+        "git rev-list" if call.has("--count") => Stream::Unknown(Gap::Digits),
+        "git diff" if call.has("--name-only") => tracked_paths(call),
+        "git log" | "git rev-list" => commits(call),
+        _ => Stream::Unknown(Gap::Anything),
     });
-    call.output = Some(match () {
-        () if call.has("--count") => Stream::Unknown(Gap::Digits),
-        () if call.name == "git diff" && call.has("--name-only") => tracked_paths(call),
-        () if is_log && shows_hashes && !call.has("-p -u --patch --stat --left-right") => {
-            Stream::Unknown(Gap::NoFlag)
-        }
-        () => Stream::Unknown(Gap::Anything),
-    });
+}
+
+/// A log of one line a commit, which may be or begin with the commit's hash.
+fn commits(call: &Call) -> Stream {
+    let selects = "--format --pretty --oneline --all -n --max-count --skip --since --until --after --before --author \
+                   --grep -S -G --no-merges --reverse --first-parent --follow --diff-filter";
+    let is_bare = call.words.unlisted.is_empty()
+        && call.words.own_flags().iter().all(|flag| listed(selects, flag.name));
+    let given = call.value("--format --pretty").map(|format| words::sketch(&format, "%n"));
+    let usual = if call.has("--oneline") {
+        "%h %s"
+    } else if call.name == "git rev-list" {
+        "%H"
+    } else {
+        ""
+    };
+    let format =
+        given.as_deref().unwrap_or(usual).trim_start_matches("tformat:").trim_start_matches("format:");
+    match format.strip_prefix("%H").or_else(|| format.strip_prefix("%h")).filter(|_| is_bare) {
+        Some("") => Stream::Unknown(Gap::NoFlag),
+        Some(" %s") => Stream::Keyed { key: Gap::NoFlag, end: ' ' },
+        _ => Stream::Unknown(Gap::Anything),
+    }
+}
+
+pub fn for_each_ref(call: &mut Call, _: &str) {
+    let names = "%(refname) %(refname:short) %(objectname) %(objectname:short)";
+    if call.value("--format").is_some_and(|format| text(&format).is_some_and(|format| listed(names, format)))
+    {
+        call.output = Some(Stream::Unknown(Gap::NoFlag));
+    }
 }
 
 fn tracked_paths(call: &Call) -> Stream {
@@ -236,7 +261,8 @@ pub fn alias(call: &mut Call, _: &str) {
         return;
     };
     let key = format!("alias.{}", words::prefix(name));
-    let settings = call.values("-c");
+    let settings = call.words.flags.iter().filter(|flag| flag.name == "-c");
+    let settings: Vec<Arg> = settings.filter_map(|flag| flag.value.clone()).collect();
     let given =
         settings.iter().rev().filter_map(words::assignment).find(|(name, _)| name.eq_ignore_ascii_case(&key));
     let stored = || call.shell.surroundings().git_alias(&folder(call), words::prefix(name));

@@ -16,7 +16,8 @@ const TUNING: &str = "--max-old-space-size=* --max_old_space_size=* --no-warning
 
 pub fn is_tame_program(program: &Arg) -> bool {
     text(program).is_some_and(|program| {
-        program.is_empty() || listed("cat less more true false : 0 1 vi vim nano", program)
+        matches!(program, "" | "less -R" | "less -FRX")
+            || listed("cat less more true false : 0 1 vi vim nano", program)
     })
 }
 

@@ -9,7 +9,7 @@ pub use pure::only_computes;
 use tokens::Token;
 
 use super::sql;
-use crate::invocation::{Arg, Code, Stream};
+use crate::invocation::{Arg, Code, Gap, Stream, Value};
 use crate::programs::acts;
 use crate::programs::call::Call;
 use crate::programs::table::listed;
@@ -41,6 +41,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         mentions(DOWNLOADS) || words::is_unseen(call.stdin) && mentions("stdin STDIN readFileSync"),
     );
     let mut constants = std::collections::BTreeMap::new();
+    let mut aliases = std::collections::BTreeMap::new();
     call.blame_word(code);
     for (at, token) in tokens.iter().enumerate() {
         let (before, after) =
@@ -50,9 +51,14 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
                 call.run_script(&words::literal(line, code), Vec::new());
                 continue;
             }
-            Token::Name(name) => *name,
+            Token::Name(name) => aliases.get(name).copied().unwrap_or(*name),
             _ => continue,
         };
+        if let [Token::Name("as") | Token::Mark(':'), Token::Name(alias), ..] = after
+            && (listed(REMOVES_TREE, name) || listed("system execSync rmSync", name))
+        {
+            aliases.insert(*alias, name);
+        }
         if let [Token::Mark('='), value @ ..] = after {
             constants.insert(name, literal(value, &constants));
             continue;
@@ -117,16 +123,30 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
 
 /// A line for the shell, or a program and its arguments in a list.
 fn run(call: &mut Call, code: &Arg, first: Option<String>, arguments: &[Token]) {
-    let is_listed = |token: &&Token| matches!(token, Token::Text(_) | Token::Mark('[' | ','));
-    let listed = arguments.iter().take_while(is_listed).filter_map(|token| match token {
-        Token::Text(word) => Some(words::literal(word, code)),
-        _ => None,
-    });
-    let args: Vec<Arg> = listed.collect();
-    match first {
-        Some(line) if args.len() < 2 => call.run_script(&words::literal(line, code), Vec::new()),
-        _ if !args.is_empty() => call
-            .start(Code::Argv { args, first_word: None }, Stream::Unknown(crate::invocation::Gap::Anything)),
+    let partly = |start: &str| {
+        let pieces = vec![start.to_owned(), String::new()];
+        Arg { value: Value::Unknown { pieces, gap: Gap::NoFlag, many: false }, span: code.span }
+    };
+    let word = |item: &[Token]| match item {
+        [Token::Text(word)] => words::literal(word, code),
+        [Token::Text(start), ..] => partly(start.split(['%', '{']).next().unwrap_or_default()),
+        [Token::Template(text), ..] => partly(text.split(['{', '$', '#']).next().unwrap_or_default()),
+        _ => partly(""),
+    };
+    let is_option =
+        |item: &&[Token]| matches!(item, [Token::Mark('{'), ..] | [_, Token::Mark('=' | ':'), ..]);
+    let bare: Vec<Token> =
+        arguments.iter().filter(|token| !matches!(token, Token::Mark('[' | ']' | '\n'))).cloned().collect();
+    let items = bare.split(|token| *token == Token::Mark(',')).filter(|item| !item.is_empty());
+    let args: Vec<Arg> = items.take_while(|item| !is_option(item)).map(word).collect();
+    let is_list =
+        arguments.contains(&Token::Mark('[')) || args.get(1).is_some_and(|next| words::text(next).is_some());
+    match (args.first(), first) {
+        (Some(name), _) if is_list && words::text(name).is_some() => {
+            call.start(Code::Argv { args, first_word: None }, Stream::Unknown(Gap::Anything));
+        }
+        (_, Some(line)) => call.run_script(&words::literal(line, code), Vec::new()),
+        (Some(line), None) if !words::prefix(line).is_empty() => call.run_script(line, Vec::new()),
         _ => {}
     }
 }

@@ -29,6 +29,9 @@ pub fn of<'a>(mut rest: &'a str, language: &str) -> Vec<Token<'a>> {
             let is_formatted =
                 matches!(prefix, Some(Token::Name(name)) if name.contains(['f', 'F', 't', 'T']));
             tokens.push(string(&mut rest, next, language, is_formatted));
+        } else if let Some((line, after)) = quoted_command(rest, language) {
+            tokens.push(Token::Command(line.to_owned()));
+            rest = after;
         } else if is_in_name(next) {
             let (name, after) = rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()));
             tokens.push(Token::Name(name));
@@ -39,6 +42,20 @@ pub fn of<'a>(mut rest: &'a str, language: &str) -> Vec<Token<'a>> {
         }
     }
     tokens
+}
+
+/// Perl's `qx(...)` and Ruby's `%x(...)`, with the text after them.
+fn quoted_command<'a>(code: &'a str, language: &str) -> Option<(&'a str, &'a str)> {
+    let quoted = match language {
+        "perl" => code.strip_prefix("qx")?,
+        "ruby" => code.strip_prefix("%x")?,
+        _ => return None,
+    };
+    let pairs = [('(', ')'), ('{', '}'), ('[', ']'), ('/', '/')];
+    pairs.into_iter().find_map(|(open, close)| {
+        let inside = quoted.strip_prefix(open)?;
+        Some(inside.split_once(close).unwrap_or((inside, "")))
+    })
 }
 
 fn is_in_name(character: char) -> bool {
