@@ -110,7 +110,8 @@ impl<'a> Parser<'a> {
         }
         if text(arg) == Some("--") {
             self.parsed.dashes.get_or_insert(self.parsed.operands.len());
-            self.flags_ended = !suspect || self.parsed.rules.syntax.ordered;
+            let syntax = self.parsed.rules.syntax;
+            self.flags_ended = !syntax.forwards && (!suspect || syntax.ordered);
         } else if prefix(arg).starts_with('-') && text(arg) != Some("-") {
             if words::spills_flags(arg) {
                 self.doubt(Doubt::PossibleFlag, arg);

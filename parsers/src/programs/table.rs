@@ -128,6 +128,8 @@ pub struct Syntax {
     pub deep: bool,
     /// It does its work even for `--help`.
     pub eager: bool,
+    /// What follows `--` goes to a tool that reads the same flags.
+    pub forwards: bool,
     /// Every word is an operand.
     pub raw: bool,
 }
@@ -146,6 +148,7 @@ impl Syntax {
             "shared" => self.shared = true,
             "deep" => self.deep = true,
             "eager" => self.eager = true,
+            "forwards" => self.forwards = true,
             "raw" => self.raw = true,
             _ => return None,
         }

@@ -1,10 +1,10 @@
 //! Archivers and compressors.
 
-use crate::EffectKind;
 use crate::invocation::Arg;
 use crate::programs::acts;
 use crate::programs::call::Call;
 use crate::programs::words::{self, text};
+use crate::{EffectKind, Target};
 
 /// Replaces each file by its packed or unpacked twin. The clause is the packed one's ending.
 pub fn compress(call: &mut Call, ending: &str) {
@@ -30,7 +30,12 @@ pub fn compress(call: &mut Call, ending: &str) {
 pub fn unpack(call: &mut Call, here: &Arg) {
     let folder = call.value("-d -D --dir").unwrap_or_else(|| here.clone());
     for target in call.targets(&folder) {
-        if words::may_be_planted(&target) {
+        let cwd = call.shell.surroundings().cwd();
+        let is_hidden = |path: &str| {
+            path.trim_start_matches(cwd).split('/').any(|part| part.len() > 1 && part.starts_with('.'))
+        };
+        // Hidden folders are where protected settings lie.
+        if words::may_be_planted(&target) || matches!(&target, Target::Path(path) if is_hidden(path)) {
             call.report(EffectKind::Edit(words::below(target, &[])));
         } else {
             call.report(EffectKind::Create(target));

@@ -151,7 +151,8 @@ pub fn fd(call: &mut Call, _: &str) {
     let end =
         exec.as_ref().and_then(|_| call.args.iter().position(starts_command)).unwrap_or(call.args.len());
     let mut operands = call.operands();
-    operands.retain(|operand| call.position(operand).is_some_and(|at| at < end));
+    let own_words = call.args.split_at(end).0.as_ptr_range();
+    operands.retain(|operand| own_words.contains(&std::ptr::from_ref(*operand)));
     let mut folders: Vec<Arg> =
         operands.iter().skip(1).copied().cloned().chain(call.values("--search-path")).collect();
     if folders.is_empty() {

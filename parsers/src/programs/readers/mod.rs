@@ -99,6 +99,7 @@ pub fn named(name: &str) -> Option<Act> {
         "git-apply" => Whole(git::apply),
         "git-alias" => Whole(git::alias),
 
+        "argument-file" => Each(settings::argument_file),
         "pager" => Each(settings::pager),
         "search-path" => Each(settings::search_path),
         "module-path" => Each(settings::module_path),

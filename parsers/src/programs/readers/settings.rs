@@ -78,3 +78,11 @@ pub fn home_variable(call: &mut Call, _: &str) {
     agent_settings(call, "");
     call.unproven("makes the program read other settings");
 }
+
+/// `@FILE` stands for the arguments in that file.
+pub fn argument_file(call: &mut Call, word: &Arg) {
+    if words::prefix(word).starts_with('@') {
+        call.blame_word(word);
+        call.unproven("takes more arguments from a file");
+    }
+}

@@ -22,6 +22,8 @@ const REMOVES_TREE: &str = "rmtree remove_tree rm_rf rm_r remove_dir remove_entr
 const REMOVES: &str = "unlink unlinkSync rm rmSync rmdir rmdirSync remove";
 const WRITES: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream writeTextFileSync \
                       file_put_contents write_text write_bytes";
+const MOVES: &str = "rename renameSync move mv";
+const COPIES: &str = "copy copy2 copyfile copyFile copyFileSync cpSync cp";
 const RUNS: &str = "system popen exec execSync execFileSync spawn spawnSync shell_exec passthru run call check_call \
                     check_output getoutput Popen";
 const QUERIES: &str = "execute executescript exec query do";
@@ -102,6 +104,17 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         {
             // Running code is what an editing phase allows, so this only asks where the file lies.
             file.iter().for_each(|file| call.touch(file, EffectKind::Create));
+        } else if listed(MOVES, name) || listed(COPIES, name) && is_of("shutil fs FileUtils") {
+            let second = arguments.splitn(2, |token| *token == Token::Mark(',')).nth(1);
+            let destination = second.and_then(|second| literal(second, &constants));
+            if let Some((file, destination)) = file.as_ref().zip(destination) {
+                if listed(MOVES, name) {
+                    acts::remove(call, file, false)
+                } else {
+                    acts::read(call, file)
+                }
+                call.touch(&at_home(call, destination, code), EffectKind::Create);
+            }
         } else if listed("open readFileSync read_text file_get_contents", name) {
             file.iter().for_each(|file| acts::read(call, file));
         }
