@@ -63,7 +63,10 @@ impl Past {
         let run = match self {
             Self::Run(run) => run.view.id,
             Self::Transcript(path) => {
-                let visit = |call| ControlFlow::<()>::Continue(visit(call));
+                let visit = |call| {
+                    visit(call);
+                    ControlFlow::<()>::Continue(())
+                };
                 return each_in_transcript(path, visit).map(drop);
             }
         };
