@@ -1,6 +1,7 @@
 //! Answers requests. One file here handles each family of them.
 
 mod binding;
+mod checking;
 mod confining;
 mod controls;
 mod driving;
@@ -49,7 +50,7 @@ pub struct Service {
     denials: controls::Denials,
     judged: twins::Twins<Ruling>,
     done: twins::Twins<()>,
-    checks: moving::Checks,
+    checks: checking::Checks,
     brokers: confining::Brokers,
     /// For each agent, by session and subagent, what it was last told of its run.
     briefed: HashMap<(String, Option<String>), observing::Told>,
@@ -70,7 +71,7 @@ impl Service {
             denials: controls::Denials::default(),
             judged: twins::Twins::default(),
             done: twins::Twins::default(),
-            checks: moving::Checks::default(),
+            checks: checking::Checks::default(),
             brokers: confining::Brokers::default(),
             briefed: HashMap::new(),
             changes: broadcast::Sender::new(64),

@@ -1,60 +1,21 @@
 //! Takes transitions, running their checks on the way.
 
-use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use phasewall_protocol::{
-    Caller, Failure, Moved, Outcome, Purpose, RunId, RunStatus, RunView, TakeBranch, Transition,
+    Caller, Failure, Moved, Outcome, RunId, RunStatus, RunView, TakeBranch, Transition,
 };
-use phasewall_workflows::definition::{Context, Guard};
-use phasewall_workflows::machine::{Position, Refusal, Step};
+use phasewall_workflows::definition::Context;
+use phasewall_workflows::machine::{Refusal, Step};
 use serde_json::{Value, json};
-use tokio::sync::watch;
-use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::errands::Verb;
 use super::{Service, Shared, no_run, walking};
 use crate::audit::{Entry, Kind, Place};
-use crate::check::{Check, Finished};
-use crate::disk::Disk;
+use crate::check::Finished;
 use crate::run::{FailedCheck, Run, refused};
 use crate::store::Durability;
-
-/// The checks that run, or whose results nobody has used yet, by run, visit and guard.
-#[derive(Default)]
-pub struct Checks(BTreeMap<(RunId, u64, String), Started>);
-
-struct Started {
-    line: String,
-    /// The run's count of edits when the check began.
-    edits: u64,
-    result: watch::Receiver<Option<Finished>>,
-    task: AbortHandle,
-}
-
-impl Drop for Started {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-impl Checks {
-    /// Ends the checks of phases that the run has left, and those that an edit has overtaken.
-    pub fn drop_stale(&mut self, run: Option<&Run>) {
-        let Some(run) = run else { return };
-        let open = run.state.progress.positions(&run.bundle).unwrap_or_default();
-        self.0.retain(|(id, visit, _), check| {
-            let current = check.edits == run.edits && open.iter().any(|position| position.visit == *visit);
-            *id != run.id || current && !run.state.stopped
-        });
-    }
-
-    fn result(&self, run: RunId, visit: u64, guard: &str) -> Option<(String, Finished)> {
-        let check = self.0.get(&(run, visit, guard.to_owned()))?;
-        Some((check.line.clone(), check.result.borrow().clone()?))
-    }
-}
 
 pub(super) enum Attempt {
     Done(Box<Moved>),
@@ -214,7 +175,7 @@ impl Service {
             Ok(((), vec![entry]))
         })?;
         self.run_mut(id)?.left_by = Some((visit, event.to_owned()));
-        self.checks.0.retain(|(run, of_visit, _), _| (*run, *of_visit) != (id, visit));
+        self.checks.forget(id, visit);
         let moved = self.run(id)?.moved(caller, left, outcome)?;
         if moved.outcome == Outcome::Gated {
             self.notify(id, &moved.run);
@@ -238,8 +199,7 @@ impl Service {
             reason: Some(refusal.to_string()),
             ..Entry::new(Kind::RefusedTransition, caller, Some(from), json!({ "event": attempt.event }))
         };
-        // A result serves one answer: whoever asks again wants the check run again.
-        self.checks.0.retain(|(run, visit, _), _| (*run, *visit) != (id, attempt.visit));
+        self.checks.forget(id, attempt.visit);
         if let (Some((guard, _)), Some(run)) = (&failed, self.runs.get_mut(&id)) {
             run.state.failed_check = Some(FailedCheck { guard: (*guard).clone(), ..attempt });
         }
@@ -257,71 +217,6 @@ impl Service {
                 ))
             }
         }
-    }
-
-    /// Starts the guard's check, unless it already runs.
-    fn join_check(
-        &mut self,
-        shared: &Shared,
-        id: RunId,
-        caller: &Caller,
-        branch: Option<&str>,
-        visit: u64,
-        guard: &str,
-    ) -> Result<(String, watch::Receiver<Option<Finished>>), Failure> {
-        let key = (id, visit, guard.to_owned());
-        if let Some(check) = self.checks.0.get(&key) {
-            return Ok((check.line.clone(), check.result.clone()));
-        }
-        let run = self.run(id)?;
-        let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
-        let (mut check, unpinned) = prepare(run, &here, caller, guard)?;
-        if run.confines() || run.state.sandboxed {
-            check.ticket = Some(self.write_ticket(
-                id,
-                None,
-                check.line.clone(),
-                caller.clone(),
-                Purpose::Check,
-                Default::default(),
-            )?);
-        }
-        let (line, place, edits) = (check.line.clone(), run.place(&here), run.edits);
-        let (sender, result) = watch::channel(None);
-        let (shared, caller, guard, logged_line) =
-            (shared.clone(), caller.clone(), guard.to_owned(), line.clone());
-        let task = tokio::task::spawn_local(async move {
-            let mut finished = match unpinned.as_slice() {
-                [] => check.run().await,
-                parts => Finished {
-                    holds: false,
-                    ending: format!(
-                        "was not run, because {} changed after the run pinned it; put it back",
-                        parts.join(" and ")
-                    ),
-                    tail: String::new(),
-                },
-            };
-            let entry = Entry {
-                command: Some(logged_line),
-                reason: Some(finished.ending.clone()),
-                ..Entry::new(
-                    Kind::Check,
-                    &caller,
-                    Some(place),
-                    json!({ "guard": guard, "holds": finished.holds }),
-                )
-            };
-            if let Err(failure) = shared.borrow_mut().save(None, &[entry], Durability::Written) {
-                (finished.holds, finished.ending) = (false, format!("could not be logged: {failure}"));
-            }
-            sender.send_replace(Some(finished));
-        });
-        self.checks.0.insert(
-            key,
-            Started { line: line.clone(), edits, result: result.clone(), task: task.abort_handle() },
-        );
-        Ok((line, result))
     }
 
     /// Runs the user's notification command. The gate's words reach it as variables, never as code.
@@ -348,34 +243,6 @@ impl Service {
             tracing::warn!(%error, "cannot start the notification command");
         }
     }
-}
-
-/// The check behind a guard, and the names of what has changed since it was pinned.
-fn prepare(
-    run: &Run,
-    here: &Position,
-    caller: &Caller,
-    guard: &str,
-) -> Result<(Check, Vec<String>), Failure> {
-    let unknown = || Failure::Broken(format!("the guard '{guard}' has no pinned command"));
-    let Some(Guard::Run { run: text, expect_failure, timeout }) = here.guard(guard) else {
-        return Err(unknown());
-    };
-    let pin = run.charter.pins.get(text).ok_or_else(unknown)?;
-    let folder = run.project_for(caller).clone();
-    let mut environment = run.environment.clone().unwrap_or_else(|| run.charter.environment.clone());
-    environment.retain(|name, _| !phasewall_workflows::policy::blocks_variable(&here.state.rules, name));
-    environment.extend(here.state.rules.env_overrides.clone());
-    let unpinned = pin.changed(&folder, &Disk);
-    let check = Check {
-        line: pin.line.clone(),
-        folder,
-        environment,
-        expect_failure: *expect_failure,
-        timeout: *timeout,
-        ticket: None,
-    };
-    Ok((check, unpinned))
 }
 
 /// The log entry for a step that the run has just taken. Its phase is the one that was entered.
