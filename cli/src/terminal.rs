@@ -2,19 +2,15 @@
 
 use std::io::{self, Write};
 
+use phasewall_workflows::definition::printable;
 use serde::Serialize;
 
 /// Spells out what a terminal would act on: control characters, and marks that reverse the text's order.
 pub fn plain(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if acts(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
+    let line = |line: &str| line.split('	').map(printable).collect::<Vec<_>>().join("	");
+    text.split('
+').map(line).collect::<Vec<_>>().join("
+")
 }
 
 fn acts(character: char) -> bool {

@@ -8,8 +8,7 @@ guards:
 states:
   planning:
     model: small
-    allowed_tools: [Read, Grep, Glob]
-    unproven: confine # In a hardened run, scripts may run here.
+    allowed_tools: [Read, Grep, Glob, Bash]
     instructions: >
       Find the cause of the bug. Read the report, the tests that cover it and the code behind them.
       Change nothing yet. Once you can name the cause and the lines to change, say so and send READY.

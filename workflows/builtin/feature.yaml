@@ -8,8 +8,7 @@ guards:
 states:
   planning:
     model: medium
-    allowed_tools: [Read, Grep, Glob, WebFetch, WebSearch]
-    unproven: confine # In a hardened run, scripts may run here.
+    allowed_tools: [Read, Grep, Glob, Bash, WebFetch, WebSearch]
     instructions: >
       Read the code that the feature touches, and change nothing yet. Give the person a plan: what will
       change and where, how it will be tested, and what is left out. Then send READY, with the plan in short

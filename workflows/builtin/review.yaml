@@ -5,8 +5,7 @@ initial: reviewing
 states:
   reviewing:
     model: large
-    allowed_tools: [Read, Grep, Glob, WebFetch, WebSearch]
-    unproven: confine # In a hardened run, scripts may run here.
+    allowed_tools: [Read, Grep, Glob, Bash, WebFetch, WebSearch]
     instructions: >
       Review what the person named, or else the changes on this branch (`git status`, `git diff`, `git log`).
       Read the code around each change, and its callers and tests. Look first for wrong behaviour, lost data

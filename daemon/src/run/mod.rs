@@ -181,10 +181,7 @@ impl RunState {
 }
 
 impl Run {
-    pub fn new(id: RunId, charter: Charter, state: RunState, mut bundle: Bundle) -> Self {
-        if charter.hardened {
-            bundle.harden();
-        }
+    pub fn new(id: RunId, charter: Charter, state: RunState, bundle: Bundle) -> Self {
         let hashes =
             charter.sources.iter().map(|source| (source.name.clone(), digest(&source.text))).collect();
         Self {

@@ -29,18 +29,6 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// For a hardened run: a phase that says `unproven: confine` gets the shell, which the kernel holds.
-    pub fn harden(&mut self) {
-        let states = self.workflows.values_mut().flat_map(|workflow| workflow.states.values_mut());
-        let confining =
-            states.filter(|state| state.rules.unproven == Some(crate::definition::Unproven::Confine));
-        for tools in confining.filter_map(|state| state.rules.allowed_tools.as_mut()) {
-            if !tools.iter().any(|tool| tool == "Bash") {
-                tools.push("Bash".into());
-            }
-        }
-    }
-
     fn workflow(&self, name: &str) -> Result<&Workflow, Refusal> {
         self.workflows.get(name).ok_or_else(|| Refusal::NoSuchWorkflow(name.to_owned()))
     }
