@@ -138,10 +138,15 @@ impl Analyzer<'_> {
         }
     }
 
+    /// Whether this is a prompt, which [`Self::follow_prompt`] judges and no program need answer for.
+    pub fn follows_prompt(&self, name: &str) -> bool {
+        self.lives_on && (PROMPTS.contains(&name) || name == "PROMPT_COMMAND")
+    }
+
     /// Reads what is assigned to a prompt as code that runs later. False if it cannot, or this is no prompt.
     pub fn follow_prompt(&mut self, name: &str, contents: &[Content], span: Span) -> bool {
         let is_text = PROMPTS.contains(&name);
-        if !self.lives_on || !(is_text || name == "PROMPT_COMMAND") {
+        if !self.follows_prompt(name) {
             return false;
         }
         if is_text && !self.expands_prompts {

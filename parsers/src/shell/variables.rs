@@ -238,7 +238,11 @@ impl Analyzer<'_> {
             let is_usually_exported = !name.contains(|letter: char| letter.is_ascii_lowercase())
                 || name.ends_with("_proxy")
                 || name.starts_with("npm_config_");
-            if is_name(name) && name != "OLDPWD" && (variable.may_be_exported || is_usually_exported) {
+            if is_name(name)
+                && name != "OLDPWD"
+                && !self.follows_prompt(name)
+                && (variable.may_be_exported || is_usually_exported)
+            {
                 let values = variable.contents.iter().flat_map(Content::values);
                 environment.extend(values.map(|value| (name.clone(), value.clone())));
                 self.spend(variable.size());

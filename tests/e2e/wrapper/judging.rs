@@ -128,7 +128,7 @@ fn a_command_is_judged_in_the_state_that_earlier_ones_left() {
     shell.passes("ls() { touch \"$here/made\"; }");
     shell.passes("shopt -s expand_aliases; alias pwd='touch made;'");
     shell.passes("hash -p /bin/touch cat");
-    force(&world, "planning");
+    force(&world, "testing");
 
     shell.is_denied("ls");
     shell.is_denied("l''s");

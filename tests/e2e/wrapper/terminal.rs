@@ -141,7 +141,7 @@ fn it_lives_on_after_a_denial_and_nothing_typed_gets_round_it() {
     for line in ["exec 10<&-", "n=10; : {n}<&-", "n=10; exec 3<&$n-", "set -o vi", "bash --norc"] {
         terminal.run(line, 126);
     }
-    terminal.run("read -r -n 9 -u 10", 0);
+    terminal.press("read -r -n 9 -u 10\n", PROMPT);
     terminal.run("PROMPT_COMMAND='test ! -e /tmp/no/such/file || touch made'", 0);
     force(&world, "planning");
     assert!(terminal.run("touch made", 126).contains("has been undone"));

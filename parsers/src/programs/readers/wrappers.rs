@@ -78,7 +78,8 @@ pub fn script_on_stdin(call: &mut Call, _: &str) {
         }
         Some(hidden) => call.hidden_code(&hidden),
         None if *call.stdin == Stream::Inherited && !call.has("-c --command") => {
-            call.unproven("starts a shell that takes commands unseen");
+            // Whatever is typed next would run unjudged.
+            call.report(EffectKind::UnseenCode);
         }
         None => {}
     }
