@@ -7,15 +7,8 @@ use serde::Serialize;
 
 /// Spells out what a terminal would act on: control characters, and marks that reverse the text's order.
 pub fn plain(text: &str) -> String {
-    let line = |line: &str| line.split('	').map(printable).collect::<Vec<_>>().join("	");
-    text.split('
-').map(line).collect::<Vec<_>>().join("
-")
-}
-
-fn acts(character: char) -> bool {
-    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || character.is_control() && !matches!(character, '\n' | '\t')
+    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Prints a line on stdout.
