@@ -28,6 +28,14 @@ pub fn system_name(path: &str) -> Option<&str> {
     path.rsplit_once('/').filter(|(folder, _)| SYSTEM_FOLDERS.contains(folder)).map(|(_, name)| name)
 }
 
+/// What a search for a program prints. It names the system's copy, so `$(which rm)` is judged as `rm`.
+pub fn located(name: &str) -> Stream {
+    if name.contains('/') {
+        return Stream::Unknown(Gap::NoFlag);
+    }
+    Stream::Paths(Target::Path(format!("/usr/bin/{name}")))
+}
+
 /// Reports the effects of one external command, and returns what is known of its output.
 pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
     let Some(program) = invocation.args.first() else { return Stream::Text(String::new()) };

@@ -2,8 +2,10 @@
 
 use super::acts;
 use super::call::{Call, Cause};
-use super::table::{Block, Coverage, Rules};
+use super::table::{Block, Coverage, Rules, listed};
 use crate::invocation::{Arg, Value};
+
+const FILTERS: &str = "sed gsed awk gawk mawk sort uniq find rg xxd tree file date base64 cp mv rm";
 
 pub fn judge(call: &mut Call, variables: &[(String, Value)]) {
     if variables.is_empty() {
@@ -12,7 +14,8 @@ pub fn judge(call: &mut Call, variables: &[(String, Value)]) {
     let program = call.name.split(' ').next().unwrap_or_default().to_uppercase();
     let takes_settings =
         call.words.rules.syntax.coverage != Coverage::Plain || !call.words.commands.is_empty();
-    let groups = ["variables", "tool-variables"].into_iter().take(1 + usize::from(takes_settings));
+    let own = if listed(FILTERS, &call.name) { "filter-variables" } else { "tool-variables" };
+    let groups = ["variables", own].into_iter().take(1 + usize::from(takes_settings));
     let groups: Vec<Rules> = groups.filter_map(Block::named).map(Rules::of).collect();
     // A helper that a variable names inherits that variable, which must not start it again.
     let case_of = |name: &str| groups.iter().find_map(|group| group.command(name)).map(Rules::of);

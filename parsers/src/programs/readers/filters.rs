@@ -59,14 +59,9 @@ pub fn cut(call: &mut Call, _: &str) {
     }
 }
 
-/// Names the system's copy, so that `$(which rm)` is judged as `rm`.
 pub fn which(call: &mut Call, _: &str) {
-    call.output = Some(match call.args {
-        [_, name] if text(name).is_some_and(|name| !name.contains('/')) => {
-            Stream::Paths(Target::Path(format!("/usr/bin/{}", words::prefix(name))))
-        }
-        _ => Stream::Unknown(Gap::NoFlag),
-    });
+    let name = if let [_, name] = call.args { text(name) } else { None };
+    call.output = Some(name.map_or(Stream::Unknown(Gap::NoFlag), crate::programs::located));
 }
 
 pub fn tr(call: &mut Call, _: &str) {

@@ -14,6 +14,11 @@ const WITH_VALUE: &str = "-path -ipath -wholename -iwholename -regex -iregex -ln
 const WITHOUT_VALUE: &str = "-a -and -true -false -empty -readable -writable -executable -nouser -nogroup -prune -quit \
     -depth -d -xdev -mount -follow -daystart -noleaf -warn -nowarn -ignore_readdir_race -H -L -P -E -X -s -x -O*";
 
+/// More roots or names than this are judged as one, which keeps the work linear.
+const MAX_LISTED: usize = 64;
+/// Stands for the names of empty files and folders, whose removal loses nothing.
+const EMPTY: &str = "(empty)";
+
 /// The names that a file must have for the expression to get this far. `None` allows any.
 type Names = Option<Vec<String>>;
 
@@ -42,11 +47,16 @@ pub fn find(call: &mut Call, _: &str) {
     if roots.is_empty() {
         roots = call.targets(&call.implied("."));
     }
+    if roots.len() > MAX_LISTED {
+        roots = vec![found_below(roots, &[])];
+    }
     roots.iter().for_each(|root| call.report(EffectKind::Inspect(root.clone())));
 
     let (mut group, mut enclosing) = (Group::default(), Vec::new());
     let (mut names, mut negate): (Names, bool) = (None, false);
     let (mut printed, mut prints_more) = (Vec::new(), false);
+    let has_alternatives = call.args.iter().any(|arg| matches!(text(arg), Some("-o" | "-or" | ",")));
+    let mut only_empty = false;
     while let Some(arg) = args.next() {
         let negated = std::mem::take(&mut negate);
         let word = text(arg).unwrap_or_default();
@@ -70,6 +80,7 @@ pub fn find(call: &mut Call, _: &str) {
                 names = name.and_then(text).map(|name| vec![name.to_owned()]).or(names);
             }
             "-print" | "-print0" => printed.push(names.clone()),
+            "-empty" => only_empty |= !negated && enclosing.is_empty() && !has_alternatives,
             "-ls" => prints_more = true,
             "-printf" => prints_more |= value(call, &mut args).is_some(),
             "-fprint" | "-fprint0" | "-fls" | "-fprintf" => {
@@ -77,6 +88,7 @@ pub fn find(call: &mut Call, _: &str) {
                 args.next_if(|_| word == "-fprintf");
             }
             "-delete" => {
+                let wanted = if only_empty && wanted.is_empty() { vec![EMPTY.to_owned()] } else { wanted };
                 for root in &roots {
                     let target = words::below(root.clone(), &wanted);
                     call.report(EffectKind::Remove { target, recursive: wanted.is_empty() });
@@ -84,6 +96,9 @@ pub fn find(call: &mut Call, _: &str) {
             }
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let command = executed(call, &mut args);
+                let removes_empty =
+                    wanted.is_empty() && command.first().and_then(|name| text(name)) == Some("rmdir");
+                let wanted = if removes_empty { vec![EMPTY.to_owned()] } else { wanted };
                 let target = found_below(roots.clone(), &wanted);
                 call.folders = word.ends_with("dir").then(|| vec![found_below(roots.clone(), &[])]);
                 run_for_items(call, &command, Some("{}"), &Value::Paths { target, many: false });
@@ -104,7 +119,10 @@ pub fn find(call: &mut Call, _: &str) {
 }
 
 fn either(alternatives: impl Iterator<Item = Names>) -> Names {
-    alternatives.collect::<Option<Vec<_>>>().map(|lists| lists.concat()).filter(|names| names.len() <= 64)
+    alternatives
+        .collect::<Option<Vec<_>>>()
+        .map(|lists| lists.concat())
+        .filter(|names| names.len() <= MAX_LISTED)
 }
 
 fn doubt(call: &mut Call, arg: &Arg) {

@@ -66,6 +66,11 @@ impl Analyzer<'_> {
     /// `command`, `builtin` and `exec`.
     pub(super) fn wrapper(&mut self, call: &Call, args: &[Arg]) -> Outcome {
         if call.name == "command" && call.has("vV") {
+            if let ([name], false) = (call.operands, call.has("V"))
+                && let Some(name) = name.value.as_text()
+            {
+                return crate::programs::located(name).into();
+            }
             return Stream::Unknown(if call.has("V") { Gap::Anything } else { Gap::NoFlag }).into();
         }
         // With `exec -a` a program such as busybox becomes another, and a bare `exec` keeps its redirects.

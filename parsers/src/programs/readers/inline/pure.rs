@@ -40,18 +40,18 @@ pub fn only_computes(call: &mut Call, code: &Arg, source: &str) -> bool {
 fn is_pure(tokens: &[Token], files: &mut Vec<String>, is_outermost: bool) -> bool {
     let (mut importing, mut from) = (false, false);
     tokens.iter().enumerate().all(|(at, token)| {
-        let before = tokens.get(..at).unwrap_or_default().iter().rfind(|token| !matches!(token, Token::Mark('\n' | '\\')));
         let name = match token {
             Token::Name(name) => *name,
             Token::Text(_) => return true,
             Token::Template(text) => return is_outermost && fields_are_pure(text, files),
             Token::Command(_) | Token::Broken => return false,
             Token::Mark(mark) => {
-                let is_allowed = mark.is_ascii() && *mark != '\\' && !(importing && !matches!(mark, ',' | '\n' | ';'));
+                let is_allowed = mark.is_ascii() && *mark != '\\' && (!importing || matches!(mark, ',' | '\n' | ';'));
                 (importing, from) = (importing && *mark == ',', from && importing && *mark == ',');
                 return is_allowed;
             }
         };
+        let before = tokens.get(..at).unwrap_or_default().iter().rfind(|token| !matches!(token, Token::Mark('\n' | '\\')));
         match (name, before) {
             _ if !name.is_ascii() || name.contains("__") && name != "__name__" => false,
             // A name may follow a number with no space, as in `1or x`.
