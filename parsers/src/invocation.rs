@@ -97,6 +97,8 @@ pub trait Shell {
     fn targets(&self, value: &Value) -> Vec<Target>;
     /// What is piped through a file such as `/dev/stdin`, or the `/dev/fd/63` that `<( … )` becomes.
     fn piped(&self, file: &Value) -> Option<Stream>;
+    /// Whether an earlier command of the line saved something that it fetched to this file.
+    fn was_downloaded(&self, file: &Target) -> bool;
     /// Records an effect of the command being described. See [`crate::Effect`] for the fields.
     fn report(&mut self, kind: EffectKind, span: Span, by: &str, normal_job: bool);
     /// Analyses what the program starts, and returns its output.

@@ -127,6 +127,14 @@ pub fn load(call: &mut Call, file: &Arg) {
     }
 }
 
+/// Loads a file as a program, which nobody has seen if the same line downloads it.
+pub fn execute(call: &mut Call, file: &Arg) {
+    load(call, file);
+    if call.targets(file).iter().any(|target| call.shell.was_downloaded(target)) {
+        call.report(EffectKind::UnseenCode);
+    }
+}
+
 /// `@FILE` and `NAME=@FILE` stand for the file's contents.
 fn send(call: &mut Call, data: &Arg) {
     let start = words::prefix(data);

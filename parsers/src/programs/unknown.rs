@@ -13,7 +13,7 @@ const TELLING_NAMES: &str = "sudo git bash sh zsh dd mkfs.* kubectl terraform ph
 /// Describes a program that is named by a path outside the system folders, or by an unknown word.
 pub fn describe_path(call: &mut Call, program: &Arg) {
     if text(program).is_some() {
-        call.touch(program, EffectKind::Load);
+        acts::execute(call, program);
         call.unproven("is a program that phasewall cannot see into");
     } else {
         call.hidden_code(program);

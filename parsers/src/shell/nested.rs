@@ -107,6 +107,19 @@ impl Shell for Analyzer<'_> {
         self.piped_through(file)
     }
 
+    fn was_downloaded(&self, file: &Target) -> bool {
+        let Target::Path(file) = file else { return false };
+        let file = super::paths::normalize(file);
+        let saves = |effect: &Effect| match &effect.kind {
+            EffectKind::Create(Target::Path(path)) | EffectKind::Edit(Target::Path(path)) => {
+                super::paths::normalize(path) == file
+            }
+            _ => false,
+        };
+        let fetches = |effects: &&Vec<Effect>| effects.iter().any(|effect| effect.kind == EffectKind::Fetch);
+        self.commands.iter().map(|command| &command.effects).filter(fetches).flatten().any(saves)
+    }
+
     fn report(&mut self, kind: EffectKind, span: Span, by: &str, normal_job: bool) {
         self.add_effect(Effect { kind, span, by: by.to_owned(), normal_job });
     }
@@ -129,11 +142,13 @@ impl Shell for Analyzer<'_> {
     }
 }
 
-/// Another machine's files cannot be looked at, so only deleting a tree near its root counts there.
+/// Another machine's files cannot be looked at, so a tree there is spared by its name alone.
 fn name_a_wipe(effect: &mut Effect) {
     if let EffectKind::Remove { target: Target::Path(path) | Target::Glob(path), recursive: true } =
         &effect.kind
-        && path.split('/').filter(|name| !name.is_empty() && *name != "*").count() <= 2
+        && !path
+            .split('/')
+            .any(|name| matches!(name, "node_modules" | "target" | "dist" | "build" | ".cache"))
         && !path.starts_with("/tmp/")
     {
         effect.kind = EffectKind::Irreversible("deletes a whole tree on another machine".into());

@@ -64,7 +64,7 @@ pub fn code_in_file(call: &mut Call, file: &Arg) -> Option<Arg> {
             return None;
         }
         _ => {
-            acts::load(call, file);
+            acts::execute(call, file);
             return None;
         }
     };
