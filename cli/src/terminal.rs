@@ -2,13 +2,24 @@
 
 use std::io::{self, Write};
 
-use phasewall_workflows::definition::printable;
 use serde::Serialize;
 
 /// Spells out what a terminal would act on: control characters, and marks that reverse the text's order.
 pub fn plain(text: &str) -> String {
-    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
-    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if acts(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+fn acts(character: char) -> bool {
+    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || character.is_control() && !matches!(character, '\n' | '\t')
 }
 
 /// Prints a line on stdout.
