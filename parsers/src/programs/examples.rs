@@ -24,7 +24,7 @@ impl Surroundings for Project {
     }
 
     fn exists(&self, path: &str) -> bool {
-        self.is_folder(path) || ["notes.txt", "app.py"].contains(&relative(path))
+        self.is_folder(path) || ["notes.txt", "app.py", "package.json"].contains(&relative(path))
     }
 
     fn is_folder(&self, path: &str) -> bool {

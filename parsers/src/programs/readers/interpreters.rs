@@ -69,6 +69,12 @@ pub fn interpret(call: &mut Call, language: &str) {
     if code.is_empty() {
         acts::runs(call, "");
     }
+    if let ([code], "node", [_], []) =
+        (&code[..], &call.name[..], &call.words.flags[..], &call.words.unlisted[..])
+        && inline::only_shows_json(call, code)
+    {
+        return;
+    }
     code.iter().for_each(|code| run_inline(call, code, language, false));
     if let Some(flag) = call.flags("-i").pop().filter(|_| matches!(language, "perl" | "ruby")) {
         call.blame_flag(&flag);

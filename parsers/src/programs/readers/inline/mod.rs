@@ -5,7 +5,7 @@
 mod pure;
 mod tokens;
 
-pub use pure::only_computes;
+pub use pure::{only_computes, only_shows_json};
 use tokens::Token;
 
 use super::sql;

@@ -99,3 +99,33 @@ fn fields_are_pure(text: &str, files: &mut Vec<String>) -> bool {
         is_balanced && !field.contains(['\\', '#']) && is_pure(&tokens::of(code, "python"), files, false)
     })
 }
+
+/// Proves Node's `require('./package.json').version` and its like, which call nothing else.
+pub fn only_shows_json(call: &mut Call, code: &Arg) -> bool {
+    let Some(source) = words::text(code).filter(|source| !source.contains(['\\', '\n', '`'])) else {
+        return false;
+    };
+    let source =
+        source.strip_prefix("console.log(").and_then(|inner| inner.strip_suffix(')')).unwrap_or(source);
+    let Some((quoted, fields)) = source.strip_prefix("require(").and_then(|rest| rest.split_once(')')) else {
+        return false;
+    };
+    let is_word = |text: &str, marks: &str| {
+        text.chars().all(|letter| letter.is_ascii_alphanumeric() || marks.contains(letter))
+    };
+    let path = quoted.trim_matches(['\'', '"']);
+    let file = words::literal(path, code);
+    // For a missing file or a folder, Node goes on to look for code of that name.
+    let is_file = call.path(&file).is_some_and(|path| {
+        call.shell.surroundings().exists(&path) && !call.shell.surroundings().is_folder(&path)
+    });
+    let holds = is_file
+        && listed("./*.json ../*.json /*.json", path)
+        && is_word(path, "./_-@")
+        && is_word(fields, "._");
+    if holds {
+        acts::read(call, &file);
+        acts::load(call, &file);
+    }
+    holds
+}
