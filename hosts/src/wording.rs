@@ -98,6 +98,10 @@ pub fn briefing(run: &RunView, way: Way, urge: bool) -> String {
         lines.push(format!("Environment for this phase: {}", pairs.collect::<Vec<_>>().join(" ")));
     }
     lines.extend(run.answer.clone());
+    if !run.changed_tests.is_empty() {
+        let paths: Vec<_> = run.changed_tests.iter().map(|path| path.to_string_lossy()).collect();
+        lines.push(format!("Tests and runner settings that this run changed: {}.", paths.join(", ")));
+    }
     lines.extend(run.interrupted.as_ref().map(|phase| format!("This phase has interrupted '{phase}'.")));
     lines.extend(way_on(run, way));
     if urge && run.status == RunStatus::Active {

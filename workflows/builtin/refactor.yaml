@@ -9,7 +9,7 @@ states:
   planning:
     model: small
     allowed_tools: [Read, Grep, Glob, Bash]
-    allowed_commands: &checks ["@test", "@lint", "@build"]
+    allowed_commands: ["@test", "@lint", "@build"]
     instructions: >
       Read the code to be restructured, its callers and its tests, and list the steps that you will take.
       Then send READY, and phasewall checks that the tests pass before anything changes. If they do not, tell
@@ -21,7 +21,7 @@ states:
   refactoring:
     model: large
     allowed_tools: &editing [Read, Grep, Glob, Edit, Write, Bash]
-    allowed_commands: *checks
+    allowed_commands: ["@test", "@lint", "@build", mkdir, touch, mv, rm]
     writable: ["**", "!@tests", "!@test-settings"]
     instructions: >
       Change the structure and keep the behaviour, in small steps, running the tests after each. Tests and

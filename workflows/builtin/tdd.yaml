@@ -10,7 +10,7 @@ states:
   red:
     model: medium
     allowed_tools: &editing [Read, Grep, Glob, Edit, Write, Bash, WebFetch, WebSearch]
-    allowed_commands: &checks ["@test", "@lint", "@build"]
+    allowed_commands: &checks ["@test", "@lint", "@build", mkdir, touch, mv, rm]
     writable: ["@tests"]
     instructions: >
       Write a test for the next piece of behaviour, and nothing else: only test files can be written here.

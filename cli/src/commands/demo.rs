@@ -14,7 +14,7 @@ use crate::terminal::say;
 const SOURCE: &str = "greet.sh";
 const BUGGY: &str = "echo Helo\n";
 const FIXED: &str = "echo Hello\n";
-const TEST: &str = "sh greet.sh | grep Hello";
+const TEST: &str = "sh greet.sh | grep Hello\n";
 
 enum Step {
     /// Runs phasewall, which should exit with this code.
@@ -30,7 +30,7 @@ use Step::{Bash, Fix, Note, Phasewall};
 
 const STORY: &[Step] = &[
     Note("A person starts the built-in bugfix workflow on a script with a typo."),
-    Phasewall(&["start", "bugfix", "--test", TEST], 0),
+    Phasewall(&["start", "bugfix", "--test", "sh test.sh"], 0),
     Note("While it plans, the agent may read, however the line looks."),
     Bash("grep -n 'Helo > rm -rf' greet.sh 2>/dev/null | head -3", true),
     Bash("for f in *.sh; do sed -n 1,20p \"$f\"; done > /tmp/notes.txt", true),
@@ -61,6 +61,7 @@ impl Demo {
         let stage = Stage { project: home.join("project"), home };
         fs::create_dir(&stage.project)?;
         fs::write(stage.project.join(SOURCE), BUGGY)?;
+        fs::write(stage.project.join("test.sh"), TEST)?;
         STORY.iter().try_for_each(|step| stage.play(step))?;
         say("\nThat was the real hook and daemon, in a temporary folder. Your settings are untouched.")?;
         Ok(ExitCode::SUCCESS)

@@ -127,7 +127,7 @@ pub mod orphans {
                 if kill_process(child, Signal::KILL).is_err() {
                     return;
                 }
-                drop(waitpid(Some(child), WaitOptions::empty()));
+                _ = waitpid(Some(child), WaitOptions::empty());
             }
         }
     }

@@ -59,7 +59,12 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream, ticket: &Ticket) -> 
         Request::Job(request) => encode(service.borrow_mut().job(request)),
         Request::Spend(request) => encode(service.borrow_mut().spend(request)),
         Request::Ping(_) => encode(Ok(service.borrow().info())),
-        Request::Transition(request) => encode(service::transition(service, request).await),
+        // If the client gives up, its check goes on, and the run moves when somebody asks again.
+        Request::Transition(request) => tokio::select! {
+            biased;
+            moved = service::transition(service, request) => encode(moved),
+            _ = stream.read_u8() => return Ok(()),
+        },
         Request::ReadLog(query) => encode(read_log(daemon, query).await),
         Request::Subscribe(request) => {
             ticket.move_on(Stage::Listening);

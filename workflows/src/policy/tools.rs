@@ -88,7 +88,10 @@ pub fn permits(rules: &Rules, call: &Call) -> bool {
         return false;
     }
     let listed = rules.allowed_tools.iter().flatten().any(is_named);
-    let with = |capability| grants(rules, capability) || (listed && !bans(rules, capability));
+    // `Bash` in a list stands for the shell, even where a host applies patches through a tool of that name.
+    let by_own_name =
+        rules.allowed_tools.iter().flatten().any(|entry| is_named(entry) && !is_capability(entry));
+    let with = |capability| grants(rules, capability) || (by_own_name && !bans(rules, capability));
     match call.action {
         Action::Read { .. } => with(Capability::Read),
         Action::Search { .. } => with(Capability::Search),
@@ -161,11 +164,13 @@ fn names_tool(entry: &str, tool: &str) -> bool {
     entry.eq_ignore_ascii_case(tool) || (entry.contains('*') && pattern::matches(entry, tool))
 }
 
+fn is_capability(entry: &str) -> bool {
+    NAMES.iter().flat_map(|(_, names)| *names).any(|known| entry.eq_ignore_ascii_case(known))
+}
+
 fn names_call(entry: &str, call: &Call) -> bool {
     let Action::Mcp { server, name, .. } = &call.action else { return names_tool(entry, &call.tool) };
     // `Write` in a list means the host's own tool, not any server's tool of that name.
-    let is_capability =
-        NAMES.iter().flat_map(|(_, names)| *names).any(|known| entry.eq_ignore_ascii_case(known));
     let spellings = [&call.tool, name, &format!("mcp__{server}__{name}"), &format!("mcp__{server}")];
-    !is_capability && spellings.iter().any(|spelling| names_tool(entry, spelling))
+    !is_capability(entry) && spellings.iter().any(|spelling| names_tool(entry, spelling))
 }
