@@ -87,6 +87,16 @@ pub fn jq(call: &mut Call, _: &str) {
     }
 }
 
+/// The first operand is a filter, such as `.key`, unless it is the name of a file.
+pub fn yq(call: &mut Call, _: &str) {
+    jq(call, "");
+    let mut files = call.operands();
+    files.retain(|word| !text(word).is_some_and(|word| listed("e eval ea eval-all", word)));
+    let is_filter = files.first().is_some_and(|first| !call.may_exist(first))
+        && (files.len() > 1 || *call.stdin != Stream::Inherited);
+    files.into_iter().skip(usize::from(is_filter)).for_each(|file| acts::read(call, file));
+}
+
 pub fn yq_in_place(call: &mut Call, _: &str) {
     call.cause.normal_job = false;
     let mut files = call.operands();

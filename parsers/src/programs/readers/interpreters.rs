@@ -20,6 +20,9 @@ fn source(call: &mut Call, file: Option<&Arg>) -> Option<Arg> {
     let code = code_in_file(call, file);
     if code.is_none() {
         acts::runs(call, SCRIPT);
+        if text(file).is_some_and(|path| listed("manage.py artisan", words::base_name(path))) {
+            super::sql::framework_task(call, "");
+        }
     }
     code
 }
@@ -44,6 +47,12 @@ pub fn python(call: &mut Call, _: &str) {
             Some("m") if is_plain && text(value).is_some_and(|module| listed(MODULES, module)) => {
                 acts::load(call, &call.implied("."));
                 return call.run_command(&[&[value], rest].concat());
+            }
+            Some("m") if text(value) == Some("venv") => {
+                let folders =
+                    rest.iter().filter(|folder| text(folder).is_some_and(|name| !name.starts_with('-')));
+                folders.for_each(|folder| call.touch(folder, EffectKind::Create));
+                return acts::runs(call, "");
             }
             Some("m") => return acts::runs(call, ""),
             _ => {}

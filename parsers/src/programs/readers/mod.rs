@@ -46,6 +46,8 @@ pub fn named(name: &str) -> Option<Act> {
         "cut" => Whole(filters::cut),
         "tr" => Whole(filters::tr),
         "decoder" => Whole(filters::decoder),
+        "framework-task" => Whole(sql::framework_task),
+        "yq" => Whole(filters::yq),
         "jq" => Whole(filters::jq),
         "yq-in-place" => Whole(filters::yq_in_place),
         "calculator" => Whole(filters::calculator),

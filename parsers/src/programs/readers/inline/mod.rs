@@ -42,6 +42,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         mentions(MAKES_TEMP),
         mentions(DOWNLOADS) || words::is_unseen(call.stdin) && mentions("stdin STDIN readFileSync"),
     );
+    let imports_subprocess = mentions("subprocess");
     let mut constants = std::collections::BTreeMap::new();
     let mut aliases = std::collections::BTreeMap::new();
     call.blame_word(code);
@@ -57,7 +58,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
             _ => continue,
         };
         if let [Token::Name("as") | Token::Mark(':'), Token::Name(alias), ..] = after
-            && (listed(REMOVES_TREE, name) || listed("system execSync rmSync", name))
+            && (listed(REMOVES_TREE, name) || listed("subprocess os system execSync rmSync", name))
         {
             aliases.insert(*alias, name);
         }
@@ -86,7 +87,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         let first = literal(arguments, &constants);
         let file = receiver.or(first.clone()).map(|path| at_home(call, path, code));
         let is_method = matches!(before, [.., Token::Mark('.')]);
-        let is_of = |modules| matches!(before, [.., Token::Name(module), Token::Mark('.')] if listed(modules, module));
+        let is_of = |modules| matches!(before, [.., Token::Name(module), Token::Mark('.')] if listed(modules, aliases.get(module).unwrap_or(module)));
 
         if listed(REMOVES_TREE, name)
             || listed(REMOVES, name) && arguments.contains(&Token::Name("recursive"))
@@ -126,7 +127,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         }
         let is_theirs = !listed("run call exec", name)
             || is_of("subprocess sp cp child_process")
-            || !is_method && language != "python"
+            || !is_method && (language != "python" || imports_subprocess)
             || matches!(before, [.., Token::Mark(')'), Token::Mark('.')]) && language == "javascript";
         if listed(RUNS, name) && is_theirs {
             run(call, code, first, arguments);
