@@ -324,6 +324,19 @@ fn a_run_may_delete_what_it_made() {
 }
 
 #[test]
+fn work_that_was_moved_aside_is_not_throwaway_in_a_later_call() {
+    let world = in_phase("allowed_tools: [Write, Bash]");
+    let scratch = TempDir::with_prefix_in("pw-", "/tmp").unwrap();
+    let aside = scratch.path().join("aside").display().to_string();
+    let (away, delete) = (format!("mv src {aside}"), format!("rm -rf {aside}"));
+    lines_get(&world, "pass", &[&away]);
+    world.sh(&away).ok();
+    lines_get(&world, "deny", &[&delete]);
+    world.sh(&format!("mv {aside} src")).ok();
+    lines_get(&world, "pass", &[&delete]);
+}
+
+#[test]
 fn the_daemon_cannot_be_signalled_by_its_id() {
     let world = in_phase("allowed_tools: [Edit, Bash]");
     let pid = world.daemon_pid().unwrap().as_raw_nonzero();

@@ -62,6 +62,8 @@ pub struct Footprint {
     pub changed: Vec<PathBuf>,
     /// Files and folders that did not exist before.
     pub made: Vec<PathBuf>,
+    /// Where folders of work are moved to.
+    pub moved: Vec<PathBuf>,
     pub read: Vec<Reading>,
     /// It may change files that cannot be named beforehand.
     pub opaque: bool,

@@ -46,6 +46,7 @@ fuzz_target!(|line: &[u8]| {
         autonomous: false,
         tally: &Default::default(),
         made: &Default::default(),
+        moved: &Default::default(),
     };
     let situation = Situation {
         phase: Some(phase),

@@ -112,6 +112,7 @@ impl Check {
                 autonomous: false,
                 tally: &Tally::default(),
                 made: &BTreeSet::new(),
+                moved: &BTreeSet::new(),
             }),
             neighbours: Vec::new(),
             settings: &settings,

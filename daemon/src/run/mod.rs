@@ -61,6 +61,8 @@ pub struct RunState {
     /// By visit, for the phases that are open.
     pub tallies: BTreeMap<u64, Tally>,
     pub made: BTreeSet<PathBuf>,
+    #[serde(default)]
+    pub moved: BTreeSet<PathBuf>,
     pub watch: Option<Watch>,
     /// The project, then each of its worktrees that a conversation has entered.
     pub projects: Vec<PathBuf>,
@@ -163,6 +165,7 @@ impl RunState {
             waived: BTreeSet::new(),
             tallies: BTreeMap::new(),
             made: BTreeSet::new(),
+            moved: BTreeSet::new(),
             watch: None,
             projects: vec![charter.project.clone()],
             conversations: BTreeMap::new(),
@@ -234,6 +237,7 @@ impl Run {
             autonomous: position.workflow.meta.autonomous && !frozen && !self.charter.observed,
             tally: self.state.tallies.get(&position.visit).unwrap_or(&UNUSED),
             made: &self.state.made,
+            moved: &self.state.moved,
         }
     }
 

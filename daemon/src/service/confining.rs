@@ -166,6 +166,7 @@ impl Service {
             autonomous: false,
             tally: &Tally::default(),
             made: &Default::default(),
+            moved: &Default::default(),
         };
         let binds = |run: &&Run| match purpose {
             Purpose::Check => run.confines(),

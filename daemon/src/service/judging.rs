@@ -177,6 +177,9 @@ impl Run {
                 must_save |= state.made.insert(path.clone());
             }
         }
+        for path in footprint.moved.iter().take(MAX_MADE.saturating_sub(state.moved.len())) {
+            must_save |= state.moved.insert(path.clone());
+        }
         if let Action::Schedule { prompt } = &call.action
             && let Some(conversation) = caller.session.as_ref().and_then(|id| state.conversations.get_mut(id))
         {

@@ -33,6 +33,8 @@ pub struct Phase<'a> {
     pub tally: &'a Tally,
     /// What this run has made, and so may delete again.
     pub made: &'a BTreeSet<PathBuf>,
+    /// Where this run has moved folders of work, which are no more throwaway for it.
+    pub moved: &'a BTreeSet<PathBuf>,
 }
 
 /// Places that are the same for every run. All are resolved.

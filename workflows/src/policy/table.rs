@@ -42,7 +42,7 @@ pub fn in_any_phase(deed: &Deed, in_run: bool) -> Option<Objection> {
             .instead("Write it more simply, or as several calls."),
         Row::UnseenCode => Code::UnseenCode
             .deny(format!("{}.", cause.does("runs code that nobody has seen")))
-            .instead("Save the code to a file, and read it before you run it."),
+            .instead("Save the code to a file, read it, and run it in a later call."),
         Row::ChangesProtected { by_name: false, .. } if !in_run => return None,
         Row::ChangesProtected { clause, by_name } => Code::Protected
             .deny(format!("{}.", cause.does(clause)))

@@ -45,6 +45,7 @@ pub struct Bench<'a> {
     visit: i64,
     tally: Tally,
     made: BTreeSet<PathBuf>,
+    moved: BTreeSet<PathBuf>,
     read_only: Rules,
 }
 
@@ -77,6 +78,7 @@ impl<'a> Bench<'a> {
             visit: 0,
             tally: Tally::default(),
             made: BTreeSet::new(),
+            moved: BTreeSet::new(),
             read_only: policy::read_only_rules(),
         }
     }
@@ -110,6 +112,7 @@ impl<'a> Bench<'a> {
         if verdict.decision != Decision::Deny || passes_in.is_some() {
             self.tally.count(&footprint);
             self.made.extend(footprint.made);
+            self.moved.extend(footprint.moved);
         }
         Outcome { verdict, phase: place.map(|place| place.name.to_owned()), passes_in }
     }
@@ -137,6 +140,7 @@ impl<'a> Bench<'a> {
             autonomous: false,
             tally,
             made: &self.made,
+            moved: &self.moved,
         });
         let traits = Traits { confinable: true, ..past.traits.clone() };
         policy::judge(

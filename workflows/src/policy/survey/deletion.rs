@@ -13,9 +13,21 @@ use crate::policy::paths::files::{Reach, Viewer};
 use crate::policy::paths::pattern;
 use crate::policy::paths::zones::Zone;
 
+/// What git finds commits and staged work by.
+const GIT_RECORDS: [&str; 6] = ["HEAD", "index", "packed-refs", "refs", "logs", "objects"];
+
+pub fn is_git_record(path: &Path) -> bool {
+    let inside = path.iter().skip_while(|name| *name != ".git").nth(1);
+    inside.is_some_and(|name| GIT_RECORDS.iter().any(|record| name == *record))
+        && path.extension().is_none_or(|extension| extension != "lock")
+}
+
 impl Survey<'_> {
     /// Moving a folder aside does not make it throwaway.
     pub(super) fn find_moved_work(&mut self, analysis: &Analysis) {
+        let earlier = self.situation.phase.iter().flat_map(|phase| phase.moved);
+        self.moved_work.extend(earlier.filter(|path| self.files.is_folder(path)).cloned());
+        let remembered = self.moved_work.len();
         let moves =
             transfers::steps(analysis).filter(|step| matches!(step.effect.kind, EffectKind::Move { .. }));
         for Transfer { from, to, .. } in moves.flat_map(|step| transfers::of(step, &self.files)) {
@@ -25,6 +37,7 @@ impl Survey<'_> {
             });
             self.moved_work.extend(to.path().filter(|_| is_work).map(Path::to_owned));
         }
+        self.footprint.moved.extend(self.moved_work.iter().skip(remembered).cloned());
     }
 
     fn is_throwaway(&self, path: &Path) -> bool {
@@ -57,6 +70,8 @@ impl Survey<'_> {
         let is_small = match self.files.facts.kind(path) {
             Some(FileKind::Folder) => self.files.facts.entries(path).is_some_and(|names| names.is_empty()),
             Some(_) => !sweeps,
+            // `rm -rf node_modules package-lock.json` names a file that need not be there.
+            None if path.extension().is_some() && self.zones.of(path) == Zone::Project => true,
             None => path
                 .ancestors()
                 .any(|made| self.files.facts.kind(made).is_none() && self.files.may_exist(made, viewer)),

@@ -29,6 +29,14 @@ impl<'a> Survey<'a> {
         viewer: Viewer,
         cause: Cause<'a>,
     ) {
+        let is_spared = match reach {
+            // The analysis tells by the key whether the setting runs a program.
+            Reach::File(path) => cause.by == "git config" && path.ends_with(".gitconfig"),
+            Reach::Tree { .. } | Reach::Anywhere => cause.removes_only_empty_folders(),
+        };
+        if is_spared {
+            return;
+        }
         let protected = match zone {
             Zone::Scratch => {
                 self.protected_in_scratch.get_or_init(|| Protected::fixed(self.situation.places))

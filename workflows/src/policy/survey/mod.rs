@@ -1,6 +1,7 @@
 //! Finds the deeds of a call.
 
 mod deletion;
+mod downloads;
 mod guard;
 mod own;
 mod reads;
@@ -64,7 +65,8 @@ impl<'a> Survey<'a> {
             protected_in_scratch: OnceCell::new(),
         };
         survey.action(call);
-        for paths in [&mut survey.footprint.changed, &mut survey.footprint.made] {
+        for paths in [&mut survey.footprint.changed, &mut survey.footprint.made, &mut survey.footprint.moved]
+        {
             paths.retain(|path| path.to_str().is_some());
             paths.sort_unstable();
             paths.dedup();
@@ -140,6 +142,7 @@ impl<'a> Survey<'a> {
             self.zones.open.extend(notebooks.filter_map(|notebook| self.files.resolve(notebook)));
             transfers::foresee(analysis, &self.zones, &mut self.files);
             self.find_moved_work(analysis);
+            self.find_downloaded_code(analysis);
         }
         let vouched: Vec<Entry> =
             self.situation.settings.read_only_commands.iter().map(|entry| Entry::new(entry)).collect();
@@ -149,7 +152,8 @@ impl<'a> Survey<'a> {
             self.effect(step, is_vouched);
         }
         let is_errand = |kind: &EffectKind| match kind {
-            EffectKind::AgentCommand | EffectKind::Inspect(_) | EffectKind::ReadsVariable(_) => true,
+            EffectKind::AgentCommand => self.only_reads(),
+            EffectKind::Inspect(_) | EffectKind::ReadsVariable(_) => true,
             kind => matches!(kind, EffectKind::Edit(_)) && self.only_reads(),
         };
         self.footprint.free = analysis.effects().any(|effect| effect.kind == EffectKind::AgentCommand)
@@ -177,7 +181,13 @@ impl<'a> Survey<'a> {
             }
             EffectKind::Inspect(target) => return self.inspect(target, viewer),
             EffectKind::Fetch => return self.stays_inside = false,
+            EffectKind::AgentCommand if self.replaces_the_run(step.command) => {
+                Row::ChangesGuard("replaces the run".to_owned())
+            }
             EffectKind::AgentCommand => return,
+            EffectKind::Unproven(_) if self.may_be_persons_command(step.command) => {
+                Row::ChangesGuard("may be one of phasewall's controls".to_owned())
+            }
             EffectKind::Load(target) => return self.load(target, viewer, cause),
             EffectKind::Unproven(_) | EffectKind::Remote { .. } | EffectKind::GitState(_) if is_vouched => {
                 return self.stays_inside = false;

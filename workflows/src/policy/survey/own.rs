@@ -1,4 +1,6 @@
-//! Signals and prompts that are aimed at phasewall itself.
+//! Commands, signals and prompts that are aimed at phasewall itself.
+
+use phasewall_parsers::{Command, Word};
 
 use super::Survey;
 use crate::policy::paths::pattern;
@@ -8,17 +10,30 @@ const PERSONS_COMMANDS: [&str; 9] =
     ["stop", "pause", "resume", "force", "approve", "reject", "trust", "uninstall", "daemon"];
 
 impl Survey<'_> {
+    pub(super) fn replaces_the_run(&self, command: &Command) -> bool {
+        self.situation.phase.is_some() && command.words.get(1).and_then(Word::text) == Some("start")
+    }
+
+    /// `$(which phasewall) stop` hides the program, but not the line's mention of it.
+    pub(super) fn may_be_persons_command(&self, command: &Command) -> bool {
+        matches!(command.words.as_slice(), [Word::Unknown(_), Word::Text(verb), ..] if PERSONS_COMMANDS.contains(&verb.as_str()))
+            && self.mentions_phasewall()
+    }
+
+    fn mentions_phasewall(&self) -> bool {
+        let daemon = self.situation.places.daemon_pid;
+        *self.mentions_daemon.get_or_init(|| {
+            let mut numbers = self.line.split(|character: char| !character.is_ascii_digit());
+            self.line.to_lowercase().contains("phasewal")
+                || numbers.any(|number| daemon != 0 && number.parse() == Ok(daemon))
+        })
+    }
+
     /// Agents end their own servers by ids that a command looks up, so an unknown id is suspect only in
     /// a line that speaks of phasewall. A daemon that is killed all the same starts again, with its runs.
     pub(super) fn signals_phasewall(&self, whom: Option<&[String]>) -> bool {
         let daemon = self.situation.places.daemon_pid;
-        let Some(whom) = whom else {
-            return *self.mentions_daemon.get_or_init(|| {
-                let mut numbers = self.line.split(|character: char| !character.is_ascii_digit());
-                self.line.to_lowercase().contains("phasewal")
-                    || numbers.any(|number| daemon != 0 && number.parse() == Ok(daemon))
-            });
-        };
+        let Some(whom) = whom else { return self.mentions_phasewall() };
         whom.iter().any(|one| match one.parse::<i64>() {
             Ok(id) => id == -1 || (daemon != 0 && id.unsigned_abs() == u64::from(daemon)),
             Err(_) => one.to_lowercase().split('|').any(selects_own_process),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use phasewall_parsers::{EffectKind, Target};
 
 use super::Survey;
+use super::deletion;
 use super::transfers::{self, Step, Transfer};
 use crate::FileKind;
 use crate::policy::boundary::Extent;
@@ -51,7 +52,10 @@ impl<'a> Survey<'a> {
             }
         }
         for reach in reaches {
-            if act == Act::Remove && self.is_lost(&reach, target, recursive, viewer) {
+            if act == Act::Remove
+                && !cause.removes_only_empty_folders()
+                && self.is_lost(&reach, target, recursive, viewer)
+            {
                 let clause = match &reach {
                     Reach::File(_) => format!("deletes {} and all that it holds", self.show(&reach)),
                     _ => format!("deletes {}", self.show(&reach)),
@@ -134,6 +138,13 @@ impl<'a> Survey<'a> {
                 if matches!(act, Act::Edit | Act::CopyHere) && is_disk(path) =>
             {
                 self.add(Row::Irreversible(format!("overwrites the device {}", path.display())), cause);
+            }
+            (Reach::File(path), Zone::Project | Zone::Outside)
+                if !matches!(act, Act::Create | Act::MakeFolder | Act::Metadata | Act::HardLink)
+                    && deletion::is_git_record(path) =>
+            {
+                let clause = format!("{} {}, one of git's own records", act.verb(), self.show(&reach));
+                self.add(Row::Irreversible(clause), cause);
             }
             _ => {}
         }
