@@ -194,10 +194,10 @@ pub fn mongo(call: &mut Call, code: &Arg) {
     }
 }
 
-/// The tasks of Rails, Sequelize, Django and Laravel that drop or empty the database.
+/// The tasks of Rails, Django, Laravel and their like that drop or empty the database.
 pub fn framework_task(call: &mut Call, _: &str) {
     const DROPPING: &str = "db:drop* db:reset db:purge* db:wipe db:migrate:reset db:truncate_all flush reset_db \
-                            migrate:fresh migrate:reset migrate:refresh";
+                            migrate:fresh migrate:reset migrate:refresh schema:drop";
     if call.operands().into_iter().filter_map(text).any(|task| listed(DROPPING, task)) {
         call.irreversible("drops a database");
     }

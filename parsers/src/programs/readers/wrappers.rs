@@ -63,6 +63,7 @@ pub fn code_in_file(call: &mut Call, file: &Arg) -> Option<Arg> {
             call.report(EffectKind::Load(target));
             return None;
         }
+        _ if listed("http://* https://*", words::prefix(file)) => words::unknown(Gap::Unseen, false),
         _ => {
             acts::execute(call, file);
             return None;

@@ -72,8 +72,7 @@ const OUTPUTS_IF_IGNORED: &[&str] = &["bin", "obj", "vendor", "deps", "tmp", ".t
 
 /// Files that tools leave behind.
 const LITTER: &[&str] = &[
-    "*.pyc",
-    "*.pyo",
+    "*.py[co]",
     "*.o",
     "*.class",
     "*.orig",
@@ -139,5 +138,5 @@ pub fn are_all_output(folder: &Path, names: &[String], zones: &Zones, files: &Fi
 }
 
 fn is_among(known: &[&str], name: &str) -> bool {
-    known.iter().any(|known| pattern::matches(known, name))
+    known.iter().any(|known| *known == name || pattern::matches(known, name))
 }

@@ -131,6 +131,9 @@ impl<'a> Survey<'a> {
             {
                 return self.add(Row::WritesScratch, cause);
             }
+            (Reach::File(path), Zone::Outside) if act == Act::Create && self.anyone_writes(path) => {
+                return self.add(Row::WritesScratch, cause);
+            }
             (Reach::File(path), _) if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => {
                 return self.add(Row::ChangesRemote { publishes: false }, cause);
             }

@@ -129,7 +129,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
             || is_of("subprocess sp cp child_process")
             || !is_method && (language != "python" || imports_subprocess)
             || matches!(before, [.., Token::Mark(')'), Token::Mark('.')]) && language == "javascript";
-        if listed(RUNS, name) && is_theirs {
+        if listed(RUNS, name) && is_theirs || name == "execute" && is_of("os") {
             run(call, code, first, arguments);
         }
     }
