@@ -124,10 +124,6 @@ impl<'a> Cause<'a> {
         self.by.contains('>') && !self.by.contains(char::is_alphabetic)
     }
 
-    pub fn removes_only_empty_folders(&self) -> bool {
-        self.by == "rmdir"
-    }
-
     /// The start of a sentence: "`sed -i` edits src/main.rs".
     pub fn does(&self, clause: &str) -> String {
         let subject = if self.by.is_empty() { "This line".to_owned() } else { quoted(self.by) };

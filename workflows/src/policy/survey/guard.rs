@@ -29,12 +29,8 @@ impl<'a> Survey<'a> {
         viewer: Viewer,
         cause: Cause<'a>,
     ) {
-        let is_spared = match reach {
-            // The analysis tells by the key whether the setting runs a program.
-            Reach::File(path) => cause.by == "git config" && path.ends_with(".gitconfig"),
-            Reach::Tree { .. } | Reach::Anywhere => cause.removes_only_empty_folders(),
-        };
-        if is_spared {
+        // The analysis tells by the key whether the setting runs a program.
+        if cause.by == "git config" && reach.path().is_some_and(|path| path.ends_with(".gitconfig")) {
             return;
         }
         let protected = match zone {

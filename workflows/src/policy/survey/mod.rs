@@ -1,7 +1,6 @@
 //! Finds the deeds of a call.
 
 mod deletion;
-mod downloads;
 mod guard;
 mod own;
 mod reads;
@@ -142,7 +141,6 @@ impl<'a> Survey<'a> {
             self.zones.open.extend(notebooks.filter_map(|notebook| self.files.resolve(notebook)));
             transfers::foresee(analysis, &self.zones, &mut self.files);
             self.find_moved_work(analysis);
-            self.find_downloaded_code(analysis);
         }
         let vouched: Vec<Entry> =
             self.situation.settings.read_only_commands.iter().map(|entry| Entry::new(entry)).collect();

@@ -52,10 +52,7 @@ impl<'a> Survey<'a> {
             }
         }
         for reach in reaches {
-            if act == Act::Remove
-                && !cause.removes_only_empty_folders()
-                && self.is_lost(&reach, target, recursive, viewer)
-            {
+            if act == Act::Remove && self.is_lost(&reach, target, recursive, viewer) {
                 let clause = match &reach {
                     Reach::File(_) => format!("deletes {} and all that it holds", self.show(&reach)),
                     _ => format!("deletes {}", self.show(&reach)),
