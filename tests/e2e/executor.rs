@@ -66,7 +66,7 @@ fn carries_a_task_across_routes(
         Step::Say("All done."),
     ];
     let settings = || {
-        world.sh("cd; cat .claude/settings.json .codex/hooks.json .pi/agent/settings.json; grep -ril phasewall .codex/*.toml .config .pi/agent/extensions").stdout
+        world.sh("cd; cat .claude/settings.json .codex/hooks.json .pi/agent/settings.json; grep -rlE 'phasewall-hook|mcp_servers' .codex/*.toml .config .pi/agent/extensions").stdout
     };
     let session = run_real(client, &world, &routed(small, large), &steps, &[]);
     assert_eq!(session.ran.code, Some(0), "{:#?}", session.ran);
@@ -79,15 +79,13 @@ fn carries_a_task_across_routes(
     for (step, request) in asked.iter().enumerate() {
         let model = if step < 3 { small } else { large };
         assert_eq!(request.model, model.rsplit('/').next().unwrap(), "step {step}");
-        if let Some(tool) = edit_tool {
-            assert_eq!(
-                request.tools.iter().any(|offered| offered == tool),
-                step >= 3,
-                "step {step}: {:?}",
-                request.tools
-            );
-        }
         let body = request.body.to_string();
+        // Pi adds a tool to a conversation in a message, and leaves the request's first list as it was.
+        if let Some(tool) = edit_tool {
+            let is_offered = request.tools.iter().any(|offered| offered == tool)
+                || client == Client::Pi && body.contains(&format!("\"name\":\"{tool}\""));
+            assert_eq!(is_offered, step >= 3, "step {step}: {:?}", request.tools);
+        }
         assert!(
             body.contains(TASK) && (step == 0 || body.contains("alpha")),
             "step {step} has lost the conversation"
@@ -188,6 +186,28 @@ fn a_run_that_hit_its_token_limit_resumes_the_same_conversation() {
     let second = Client::Claude.launch(&world, &steps, world.command("phasewall").args(["run", "--resume"]));
     assert!(second.requests[0].body.to_string().contains("alpha"));
     second.ran.ok().says("Completed");
+}
+
+/// With `--nocapture`, this prints the sizes in `docs/executor.md`.
+#[test]
+#[ignore = "needs the Claude Code and Codex clients"]
+fn bugfix_completes_and_its_requests_are_measured() {
+    for client in [Client::Claude, Client::Codex] {
+        let sizes = |session: &Session| -> Vec<usize> {
+            let asked = session.requests.iter().filter(|request| !request.tools.is_empty());
+            asked.map(|request| request.body.to_string().len()).collect()
+        };
+        let alone = sizes(&client.run(&World::new(), &[], &[]));
+        let world = World::new();
+        let steps = ["READY", "DONE", "PASS"].map(|event| Step::Mcp("transition", json!({ "event": event })));
+        let mut command = world.command("phasewall");
+        command.args(["run", "--host", client.name(), "--workflow", "bugfix", "--test", "true", "--", "go"]);
+        let session = client.launch(&world, &steps, &mut command);
+        let held = sizes(&session);
+        session.ran.ok().says("Completed");
+        assert_eq!(held.len(), 4, "one request in each phase");
+        println!("{client:?}: {alone:?} bytes alone, and {held:?} in the phases of bugfix");
+    }
 }
 
 const SIMPLE: &str = "{id: simple, initial: edit, states: {edit: {on: {DONE: done, QUIT: failed}}, done: {type: final}, failed: {type: final}}}";
