@@ -23,6 +23,9 @@ const FILE_FLAGS: &str = "-f --file --makefile --justfile --taskfile";
 const FOR_ALL_PACKAGES: &str = "--workspaces -ws --ws -r --recursive --filter workspaces turbo lerna nx";
 /// Tables of cargo's settings that cannot change what `cargo test` runs.
 const HARMLESS_TO_CARGO: [&str; 7] = ["registries", "registry", "source", "net", "http", "term", "profile"];
+/// With one of these in its path, a file that a script starts is part of the check, and not what it checks.
+const RUNNER_WORDS: [&str; 12] =
+    ["test", "spec", "check", "verify", "run", "lint", "build", "ci/", "script", "tools/", "mvnw", "gradlew"];
 const MAX_DEPTH: usize = 32;
 const MAX_TASKS: usize = 2000;
 
@@ -71,6 +74,8 @@ struct Trace {
     /// Each task that was looked for: its runner, folder and name.
     seen: BTreeSet<(&'static str, String, String)>,
     depth: usize,
+    /// How many script files lead to the present command.
+    files_entered: usize,
 }
 
 impl Trace {
@@ -180,13 +185,18 @@ impl Trace {
             || name.ends_with(".sh")
             || text.lines().next().is_some_and(|first| first.ends_with("sh"));
         let is_installed = path.components().any(|part| part.as_os_str() == "node_modules");
-        if is_installed || is_a_test_itself(&path, is_shell) {
+        let lowercase = path.to_string_lossy().to_lowercase();
+        let is_under_test =
+            self.files_entered > 0 && !RUNNER_WORDS.iter().any(|word| lowercase.contains(word));
+        if is_installed || is_under_test || is_a_test_itself(&path, is_shell) {
             return;
         }
         if self.record(folder.label(name), text.clone()) && is_shell {
             // Scripts often begin by moving to their own folder, in a way that cannot be followed.
+            self.files_entered += 1;
             self.script(&text, folder);
             self.script(&text, &folder.at(name).at(".."));
+            self.files_entered -= 1;
         }
     }
 

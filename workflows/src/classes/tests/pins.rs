@@ -126,6 +126,8 @@ fn what_would_swap_the_runner_is_pinned() {
         &[("mvnw", "#!/bin/sh\nmvn")],
         &[("mvnw", "mvn", "true", "mvnw"), ("pom.xml", "", "<skipTests>", "pom.xml")],
     );
+    let files = [("gate.sh", "python3 app.py | grep ok"), ("app.py", "bug")];
+    check("sh gate.sh", &files, &[("gate.sh", "grep ok", "cat", "gate.sh"), ("app.py", "bug", "fix", "")]);
     let files = [("test.sh", "sh tests/test_cli.sh"), ("tests/test_cli.sh", "a")];
     check("sh test.sh", &files, &[("test.sh", "sh", "true", "test.sh"), ("tests/test_cli.sh", "a", "b", "")]);
 }
