@@ -92,10 +92,44 @@ fn apply(call: &mut Call) {
         acts::perform(call, always, &[&here]);
     }
 
-    let mut rules = std::mem::take(&mut call.words.rules);
-    while let Some(mode) = select_mode(call, &rules) {
-        rules = Rules::of(mode);
+    let rules = std::mem::take(&mut call.words.rules);
+    follow(call, &rules);
+    report_doubts(call);
+}
+
+/// Follows the first `with` block whose condition holds: a flag, `$N` for that many operands, or
+/// `$N=PATTERN`. A block whose flag may not count is followed as well as what would apply without it.
+fn follow(call: &mut Call, rules: &Rules) {
+    for &mode in &rules.modes {
+        if let Some(flag) = call.switched_on(mode.words().filter(|word| word.starts_with('-'))) {
+            let cause = call.cause.clone();
+            call.cause.by = format!("{} {}", cause.by, flag.name);
+            follow(call, &Rules::of(mode));
+            let may_be_taken_back = mode.words().any(|word| word == "--dry-run")
+                && call
+                    .words
+                    .operands
+                    .iter()
+                    .take(call.words.dashes.unwrap_or(usize::MAX))
+                    .any(|arg| words::may_be_flag(arg));
+            if !flag.may_be_value && !may_be_taken_back {
+                return;
+            }
+            (call.cause, call.output) = (cause, None);
+        }
+        if mode
+            .words()
+            .filter_map(|word| word.strip_prefix('$'))
+            .any(|condition| has_operand(call, condition))
+        {
+            return follow(call, &Rules::of(mode));
+        }
     }
+    perform(call, rules);
+}
+
+fn perform(call: &mut Call, rules: &Rules) {
+    let here = call.implied(".");
     if rules.fault.is_some() {
         call.unproven("has a faulty entry in phasewall's tables");
     }
@@ -111,18 +145,6 @@ fn apply(call: &mut Call) {
     if call.output.is_none() {
         call.output = acts::printed(call, rules.prints);
     }
-    report_doubts(call);
-}
-
-/// The first `with` block whose condition holds: a flag, `$N` for that many operands, or `$N=PATTERN`.
-fn select_mode(call: &mut Call, rules: &Rules) -> Option<Block> {
-    rules.modes.iter().copied().find(|mode| {
-        if let Some(flag) = call.switched_on(mode.words().filter(|word| word.starts_with('-'))) {
-            call.cause.by = format!("{} {}", call.cause.by, flag.name);
-            return true;
-        }
-        mode.words().filter_map(|word| word.strip_prefix('$')).any(|condition| has_operand(call, condition))
-    })
 }
 
 fn has_operand(call: &Call, condition: &str) -> bool {

@@ -12,6 +12,8 @@ pub struct Flag {
     pub value: Option<Arg>,
     pub span: Span,
     pub acts: &'static str,
+    /// It follows a long flag that the table does not spell out, and so may be that flag's value.
+    pub may_be_value: bool,
 }
 
 /// Why the words may not mean what they were taken to.
@@ -116,11 +118,15 @@ impl<'a> Parser<'a> {
             if words::spills_flags(arg) {
                 self.doubt(Doubt::PossibleFlag, arg);
             }
+            let before = self.next.checked_sub(2).and_then(|at| self.args.get(at)).map_or("", prefix);
+            let first = self.parsed.flags.len();
             if prefix(arg).starts_with("--") || self.parsed.rules.syntax.single_dash {
                 self.long_flag(arg, suspect);
             } else {
                 self.short_flags(arg, suspect);
             }
+            let may_be_value = suspect && before.starts_with("--") && !before.starts_with("--no-");
+            self.parsed.flags.iter_mut().skip(first).for_each(|flag| flag.may_be_value = may_be_value);
         } else {
             if words::may_be_flag(arg) {
                 self.doubt(Doubt::PossibleFlag, arg);
@@ -249,7 +255,9 @@ impl<'a> Parser<'a> {
         for _ in 0..wanted {
             let Some(next) = self.args.get(self.next) else { break };
             let is_flag_too = suspect && (prefix(next).starts_with('-') || words::may_be_flag(next));
-            if !is_flag_too {
+            if is_flag_too {
+                self.may_be_value = true;
+            } else {
                 self.next += 1;
             }
             if words::spills_flags(next) {
@@ -263,6 +271,6 @@ impl<'a> Parser<'a> {
                 self.parsed.operands.push(next);
             }
         }
-        self.parsed.flags.push(Flag { name: rule.name, value, span, acts: rule.acts });
+        self.parsed.flags.push(Flag { name: rule.name, value, span, acts: rule.acts, may_be_value: false });
     }
 }
