@@ -75,7 +75,7 @@ pub fn big_workflow_and_repository(options: &Options) -> anyhow::Result<()> {
     wide.run("phasewall", &["start", "../bench.yaml"])?;
     wide.run("phasewall", &["force", "editing"])?;
     let hardened = Rig::in_phase(options, "editing", &["--hardened"])?;
-    hardened.run("cp", &["-al", &wide.project.join("src").to_string_lossy(), "."])?;
+    hardened.run("cp", &["-alf", &wide.project.join("src").to_string_lossy(), "."])?;
 
     let mut race = Race::new(&long);
     race.hook("500 states: a verdict", long.hook("claude"), long.shell_call(READ_LINE)?, false)?;
