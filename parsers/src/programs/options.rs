@@ -219,7 +219,10 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        if words::gap(arg) > Some(Gap::Digits) {
+        // A time stamp from `date` counts as digits, though it may hold these two letters.
+        let is_closed = self.parsed.rules.syntax.coverage == Coverage::Closed;
+        let letters_matter = || is_closed || ["-T", "-Z"].iter().any(|name| self.exact_rule(name).is_some());
+        if words::gap(arg).is_some_and(|gap| gap > Gap::Digits || letters_matter()) {
             self.doubt(Doubt::PossibleFlag, arg);
         }
     }
