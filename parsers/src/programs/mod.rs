@@ -105,27 +105,23 @@ fn follow(call: &mut Call, rules: &Rules) {
             let cause = call.cause.clone();
             call.cause.by = format!("{} {}", cause.by, flag.name);
             follow(call, &Rules::of(mode));
-            let may_be_taken_back = mode.words().any(|word| word == "--dry-run")
-                && call
-                    .words
-                    .operands
-                    .iter()
-                    .take(call.words.dashes.unwrap_or(usize::MAX))
-                    .any(|arg| words::may_be_flag(arg));
-            if !flag.may_be_value && !may_be_taken_back {
+            if !flag.may_be_value && !may_be_taken_back(&call.words, mode) {
                 return;
             }
             (call.cause, call.output) = (cause, None);
         }
-        if mode
-            .words()
-            .filter_map(|word| word.strip_prefix('$'))
-            .any(|condition| has_operand(call, condition))
-        {
+        let mut conditions = mode.words().filter_map(|word| word.strip_prefix('$'));
+        if conditions.any(|condition| has_operand(call, condition)) {
             return follow(call, &Rules::of(mode));
         }
     }
     perform(call, rules);
+}
+
+/// A word that is known only when the line runs could be `--no-dry-run`.
+fn may_be_taken_back(parsed: &Parsed, mode: Block) -> bool {
+    let mut before_dashes = parsed.operands.iter().take(parsed.dashes.unwrap_or(usize::MAX));
+    mode.words().any(|word| word == "--dry-run") && before_dashes.any(|arg| words::may_be_flag(arg))
 }
 
 fn perform(call: &mut Call, rules: &Rules) {
