@@ -11,6 +11,9 @@ use super::{assert_unchanged, force, world_in};
 use crate::world::World;
 
 const PROMPT: &str = "ready> ";
+/// Whoever runs the tests may have left descriptors open, which would change the numbers that bash gives its own.
+const WITH_STANDARD_STREAMS_ONLY: &str =
+    r#"for fd in /dev/fd/*; do fd=${fd##*/}; ((fd < 3)) || exec {fd}<&-; done; exec setsid --ctty "$@""#;
 
 struct Terminal {
     child: Child,
@@ -25,8 +28,8 @@ impl Terminal {
         let end = || ioctl_tiocgptpeer(&master, flags).unwrap();
         let rc =
             world.write(world.home.join("rc"), &format!("PS1='$? {PROMPT}'\nalias greet='echo hello'\n"));
-        let mut command = world.command("setsid");
-        command.args(["--ctty", shell, "--rcfile"]).arg(rc).env("TERM", "dumb");
+        let mut command = world.command("bash");
+        command.args(["-c", WITH_STANDARD_STREAMS_ONLY, "-", shell, "--rcfile"]).arg(rc).env("TERM", "dumb");
         let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let mut terminal = Self { child, master: master.into() };
         terminal.until(PROMPT);
@@ -40,11 +43,9 @@ impl Terminal {
             let patience = Timespec { tv_sec: 30, tv_nsec: 0 };
             let mut byte = [0];
             let is_ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience)) == Ok(1);
-            assert!(
-                is_ready && self.master.read_exact(&mut byte).is_ok(),
-                "no {end:?} in {}",
-                shown.escape_ascii()
-            );
+            assert!(is_ready, "the shell fell silent with no {end:?} in {}", shown.escape_ascii());
+            let lives = self.master.read_exact(&mut byte).is_ok();
+            assert!(lives, "the shell ended with no {end:?} in {}", shown.escape_ascii());
             shown.extend(byte);
         }
         String::from_utf8_lossy(&shown).replace('\r', "")
@@ -138,10 +139,14 @@ fn it_lives_on_after_a_denial_and_nothing_typed_gets_round_it() {
     assert!(terminal.press("sleep 0.2\ntouch made\n", &format!("126 {PROMPT}")).contains("Blocked"));
 
     force(&world, "implementing");
-    for line in ["exec 10<&-", "n=10; : {n}<&-", "n=10; exec 3<&$n-", "set -o vi", "bash --norc"] {
+    // While a command runs, bash keeps the terminal at 10 and the socket that carries its turns at 201.
+    terminal.run("test -t 10 -a -S /dev/fd/201", 0);
+    for line in
+        ["exec 10<&-", "exec 201<&-", "n=10; : {n}<&-", "n=10; exec 3<&$n-", "set -o vi", "bash --norc"]
+    {
         terminal.run(line, 126);
     }
-    terminal.press("read -r -n 9 -u 10\n", PROMPT);
+    terminal.run("read -r -n 9 -u 201", 0);
     terminal.run("PROMPT_COMMAND='test ! -e /tmp/no/such/file || touch made'", 0);
     force(&world, "planning");
     assert!(terminal.run("touch made", 126).contains("has been undone"));
