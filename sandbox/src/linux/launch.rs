@@ -122,6 +122,8 @@ struct Supervisor<'a> {
     broker: Broker<'a>,
     exits: Inbox,
     first: Pid,
+    /// The listener hangs up as the last process begins to exit, and stays ready from then on.
+    has_callers: bool,
 }
 
 impl<'a> Supervisor<'a> {
@@ -149,7 +151,7 @@ impl<'a> Supervisor<'a> {
         let null = File::options().read(true).write(true).open("/dev/null")?;
         let _ = (rustix::stdio::dup2_stdin(&null), rustix::stdio::dup2_stdout(&null));
         let _ = rustix::stdio::dup2_stderr(&null);
-        Ok(Self { broker, exits, first })
+        Ok(Self { broker, exits, first, has_callers: true })
     }
 
     fn serve(mut self, channel: File) {
@@ -191,16 +193,17 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Tells whether there is a trapped call, an exit, an order from the launcher, and news for the warden.
-    fn wait(&self, launcher: Option<&File>) -> [bool; 4] {
+    fn wait(&mut self, launcher: Option<&File>) -> [bool; 4] {
         let (exits, news) = (self.exits.as_fd(), self.broker.news());
         // A source that is gone keeps its place, under a descriptor that is watched anyway.
-        let sources = [self.broker.calls(), exits, launcher.map_or(exits, AsFd::as_fd), news.unwrap_or(exits)];
+        let calls = if self.has_callers { self.broker.calls() } else { exits };
+        let sources = [calls, exits, launcher.map_or(exits, AsFd::as_fd), news.unwrap_or(exits)];
         let mut ready = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         let _ = retry_on_intr(|| poll(&mut ready, news.is_none().then_some(&RETRY)));
         let [call, exit, order, heard] = ready.map(|fd| fd.revents());
-        // The listener hangs up as the last process exits, which may be before the signal comes.
-        let exit = !exit.is_empty() || call.contains(PollFlags::HUP);
-        [call.contains(PollFlags::IN), exit, !order.is_empty(), news.is_none() || !heard.is_empty()]
+        self.has_callers &= !call.contains(PollFlags::HUP);
+        let call = self.has_callers && call.contains(PollFlags::IN);
+        [call, !exit.is_empty(), !order.is_empty(), news.is_none() || !heard.is_empty()]
     }
 
     /// Gives the first process's status if it has just ended, and whether any child is left.
