@@ -1,5 +1,7 @@
 //! The parts of git that depend on more than its flags.
 
+use std::cell::LazyCell;
+
 use super::filters::found_below;
 use super::wrappers::words_of;
 use super::{files, settings};
@@ -208,7 +210,8 @@ pub fn push(call: &mut Call, _: &str) {
     call.report(EffectKind::Remote { publishes: true });
     let refspecs: Vec<String> =
         call.operands().iter().skip(1).map(|refspec| words::sketch(refspec, "HEAD")).collect();
-    let current = call.shell.surroundings().git_branch(&folder(call));
+    // Asking starts git, so it waits until a forced push needs the answer.
+    let current = LazyCell::new(|| call.shell.surroundings().git_branch(&folder(call)));
     let is_shared = |refspec: &str| match refspec
         .rsplit(':')
         .next()
@@ -218,13 +221,15 @@ pub fn push(call: &mut Call, _: &str) {
         "HEAD" | "@" => current.as_deref().is_none_or(|branch| listed(SHARED_BRANCHES, branch)),
         branch => listed(SHARED_BRANCHES, branch) || branch.contains('*'),
     };
-    let reaches_shared = call.has("--all --branches --tags")
-        || refspecs.iter().map(String::as_str).chain(refspecs.is_empty().then_some("HEAD")).any(is_shared);
+    let mut targets = refspecs.iter().map(String::as_str).chain(refspecs.is_empty().then_some("HEAD"));
+    let forces_shared =
+        call.has("--force-with-lease") && (call.has("--all --branches --tags") || targets.any(is_shared));
+    drop(current);
     if call.has("-d --delete --prune") || refspecs.iter().any(|refspec| refspec.starts_with(':')) {
         call.irreversible("deletes a remote branch or tag");
     } else if call.has("-f --force --mirror")
         || refspecs.iter().any(|refspec| refspec.starts_with('+'))
-        || (call.has("--force-with-lease") && reaches_shared)
+        || forces_shared
     {
         call.irreversible("rewrites remote history");
     }
