@@ -48,11 +48,9 @@ pub fn head(project: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&output).trim_end().to_owned())
 }
 
-/// The files that differ from the commit `base` or are untracked, relative to the project.
+/// The tracked files that differ from the commit `base`, relative to the project.
 pub fn changed_since(project: &Path, base: &str) -> Option<Vec<PathBuf>> {
-    let mut changed = paths(&git(project, &["diff", "--name-only", "--no-renames", "-z", base, "--"])?);
-    changed.extend(untracked(project)?);
-    Some(changed)
+    git(project, &["diff", "--name-only", "--no-renames", "-z", base, "--"]).map(|output| paths(&output))
 }
 
 /// The changes since the commit `base`, for a person to read.
@@ -63,7 +61,7 @@ pub fn diff_since(project: &Path, base: &str) -> Option<String> {
     Some(new.chain([diff]).collect())
 }
 
-fn untracked(project: &Path) -> Option<Vec<PathBuf>> {
+pub fn untracked(project: &Path) -> Option<Vec<PathBuf>> {
     git(project, &["ls-files", "--others", "--exclude-standard", "-z"]).map(|output| paths(&output))
 }
 

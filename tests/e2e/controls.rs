@@ -156,7 +156,9 @@ fn the_summary_lists_the_tests_that_changed() {
     world.write("tests/old.rs", "");
     world.sh("git add -A && git commit -qm Test").ok();
     world.start(&checked("{run: 'true'}"), &[]);
-    world.sh("rm tests/old.rs && touch tests/new.rs src/lib.rs").ok();
+    world
+        .sh("rm tests/old.rs && mkdir __pycache__ && touch tests/new.rs src/lib.rs __pycache__/test_a.pyc")
+        .ok();
     world.phasewall(&["transition", "PASS"]).ok().says("tests/old.rs");
     assert_eq!(world.status()["changed_tests"], json!(["tests/old.rs", "tests/new.rs"]));
 }

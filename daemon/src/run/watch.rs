@@ -1,6 +1,7 @@
 //! Finds the files that calls really changed, for interrupts and for a run's summary.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -103,7 +104,11 @@ pub fn changed_tests(project: &Path, charter: &Charter) -> Vec<PathBuf> {
         stamp(&project.join(path))
             .is_none_or(|(_, _, seconds, nanos)| seconds * 1000 + nanos / 1_000_000 >= start)
     };
-    let candidates = charter.base.as_ref().and_then(|base| git::changed_since(project, base));
+    let candidates = charter.base.as_ref().and_then(|base| {
+        // A project need not ignore what its tools make.
+        let added = git::untracked(project)?.into_iter().filter(|path| !path.iter().any(is_skipped));
+        Some(git::changed_since(project, base)?.into_iter().chain(added).collect::<Vec<_>>())
+    });
     let candidates = candidates.unwrap_or_else(|| files(project).collect());
     candidates.into_iter().filter(|path| is_test_material(path)).filter(is_recent).collect()
 }
@@ -118,10 +123,14 @@ fn matching_files(workflow: &Workflow, project: &Path) -> Vec<PathBuf> {
     files(project).filter(|path| matches(path)).collect()
 }
 
+fn is_skipped(name: &OsStr) -> bool {
+    SKIPPED_FOLDERS.iter().any(|skipped| name == *skipped)
+}
+
 fn files(project: &Path) -> impl Iterator<Item = PathBuf> {
     ignore::WalkBuilder::new(project)
         .standard_filters(false)
-        .filter_entry(|entry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name))
+        .filter_entry(|entry| !is_skipped(entry.file_name()))
         .build()
         .flatten()
         .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
