@@ -1,3 +1,3 @@
-fn main() -> std::process::ExitCode {
-    phasewall_shim::shell::main()
-}
+#![cfg_attr(target_env = "gnu", no_main)]
+
+phasewall_sandbox::main!(phasewall_shim::shell::main);

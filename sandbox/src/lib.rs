@@ -5,6 +5,7 @@
 //! So rights can be as fine as one file, and can be taken back while the command runs.
 
 pub mod last_words;
+pub mod start;
 
 cfg_select! {
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
