@@ -21,14 +21,35 @@ fn hash(previous: &str, record: &Record) -> String {
     format!("{:x}", hasher.finalize())
 }
 
-/// Gives the record its id and hash and stores it, inside the caller's transaction. Returns the id.
-pub fn append(connection: &Connection, mut record: Record) -> rusqlite::Result<i64> {
-    // Rows that somebody else added stop nothing here. Verifying names them.
-    let sql = "SELECT max(last_id, coalesce((SELECT max(id) FROM log), 0)) + 1, last_hash FROM log_ends";
-    let (id, previous): (i64, String) =
-        connection.prepare_cached(sql)?.query_row([], |row| row.try_into())?;
-    record.id = id;
-    record.hash = hash(&previous, &record);
+/// Whether the record is whole, and comes straight after the one with this hash.
+pub fn follows(previous: &str, record: &Record) -> bool {
+    hash(previous, record) == record.hash
+}
+
+/// The end of the chain.
+pub struct Tip {
+    pub id: i64,
+    pub hash: String,
+}
+
+impl Tip {
+    pub fn of(connection: &Connection) -> rusqlite::Result<Self> {
+        // Rows that somebody else added stop nothing here. Verifying names them.
+        let sql = "SELECT max(last_id, coalesce((SELECT max(id) FROM log), 0)), last_hash FROM log_ends";
+        connection.prepare_cached(sql)?.query_row([], |row| Ok(Self { id: row.get(0)?, hash: row.get(1)? }))
+    }
+
+    /// Gives the record the id and hash with which it comes next.
+    pub fn link(&self, mut record: Record) -> Record {
+        record.id = self.id + 1;
+        record.hash = hash(&self.hash, &record);
+        record
+    }
+}
+
+/// Links the record and stores it, inside the caller's transaction. Returns its id.
+pub fn append(connection: &Connection, record: Record) -> rusqlite::Result<i64> {
+    let record = Tip::of(connection)?.link(record);
     let sql = "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     connection.prepare_cached(sql)?.execute(params![
         record.id,
@@ -52,8 +73,8 @@ pub fn append(connection: &Connection, mut record: Record) -> rusqlite::Result<i
     ])?;
     connection
         .prepare_cached("UPDATE log_ends SET last_id = ?, last_hash = ?")?
-        .execute((id, &record.hash))?;
-    Ok(id)
+        .execute((record.id, &record.hash))?;
+    Ok(record.id)
 }
 
 /// The first place at which the log is not what the daemon wrote.
@@ -93,7 +114,7 @@ impl Verifier {
                 return Err(Break::Removed(self.id + 1));
             }
             let is_last = record.id == ends.last_id;
-            if hash(&self.hash, record) != record.hash || is_last && record.hash != ends.last_hash {
+            if !follows(&self.hash, record) || is_last && record.hash != ends.last_hash {
                 return Err(Break::Changed(record.id));
             }
             (self.id, self.count) = (record.id, self.count + 1);

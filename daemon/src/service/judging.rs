@@ -1,10 +1,13 @@
 //! Gives the verdict on a call, logs it, and counts it against the phase.
 
+use std::time::Duration;
+
 use phasewall_parsers::Target;
 use phasewall_protocol::{Caller, Failure, Judge, JudgeProxied, Ruling, RunId, RunStatus};
 use phasewall_workflows::call::{Action, Call};
 use phasewall_workflows::verdict::{Decision, Footprint, Verdict};
 use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::errands::Verb;
 use super::twins::Report;
@@ -16,6 +19,7 @@ use crate::store::Durability;
 
 /// Beyond this many, what a run makes is no longer remembered, and deleting it needs a listing.
 const MAX_MADE: usize = 10_000;
+const UPKEEP_PATIENCE: Duration = Duration::from_millis(50);
 
 /// A verdict that was given aside counts only if the run is still where it was.
 pub async fn judge(shared: &Shared, request: Judge) -> Result<Ruling, Failure> {
@@ -41,8 +45,20 @@ pub async fn judge(shared: &Shared, request: Judge) -> Result<Ruling, Failure> {
         };
         let mut service = shared.borrow_mut();
         if service.still_stands(&standing, caller)? {
+            tokio::task::spawn_local(settle(shared.clone()));
             return service.conclude(request, Heard { id, weighed, listing, must_save });
         }
+    }
+}
+
+/// Has its turn once the verdict is sent, and lets a short round of upkeep finish first.
+async fn settle(shared: Shared) {
+    let patience = Instant::now() + UPKEEP_PATIENCE;
+    while shared.borrow().store.is_busy() && Instant::now() < patience {
+        sleep(Duration::from_millis(1)).await;
+    }
+    if let Err(error) = shared.borrow_mut().store.settle() {
+        tracing::warn!(%error, "cannot file the newest entries");
     }
 }
 
@@ -121,7 +137,10 @@ impl Service {
                 must_save |= self.run_mut(id)?.count(&caller, &call, &footprint, listing)?;
             }
         }
-        let entry_id = self.save(id.filter(|_| must_save), &[entry], Durability::Written)?;
+        let entry_id = match id.filter(|_| must_save) {
+            Some(id) => self.save(Some(id), &[entry], Durability::Written)?,
+            None => self.store.log_soon(&entry).map_err(|error| error.explained(&self.folders))?,
+        };
         let approvable = denied && !between_legs;
         if approvable {
             self.denials.add(entry_id, id, &caller, &call);

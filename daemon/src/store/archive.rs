@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use phasewall_protocol::{Caller, LogPage, ReadLog, RunId, RunView};
 use phasewall_workflows::classes::Classes;
 use phasewall_workflows::machine::Bundle;
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 
+use super::tray::Tray;
 use super::witness::Witness;
-use super::{StoreError, applied_migrations, runs};
+use super::{StoreError, applied_migrations, connect, runs};
 use crate::audit::read;
 
 pub struct Archive(pub(super) Connection);
@@ -35,7 +36,23 @@ impl Archive {
     }
 
     pub fn page(&self, query: &ReadLog) -> Result<LogPage, StoreError> {
+        if let Err(error) = self.file_tray() {
+            tracing::debug!(%error, "the newest entries may be missing until a daemon files them");
+        }
         Ok(read::page(&self.0, query)?)
+    }
+
+    /// The daemon may not have got to its tray yet, or may have been killed before it did.
+    fn file_tray(&self) -> Result<(), StoreError> {
+        let path = Path::new(self.0.path().unwrap_or_default());
+        let tray = Tray::beside(path)?;
+        if !tray.unfiled(&self.0)?.is_empty() {
+            let mut writer = connect(path)?;
+            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            tray.file(&transaction)?;
+            transaction.commit()?;
+        }
+        Ok(())
     }
 
     /// The newest run of the innermost project that holds the resolved `folder`.

@@ -3,6 +3,7 @@
 mod archive;
 mod recovery;
 mod runs;
+mod tray;
 mod upkeep;
 mod witness;
 
@@ -17,6 +18,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 pub use archive::{Archive, PastRun};
 pub use recovery::{Repaired, repair};
+use tray::Tray;
 use upkeep::Upkeep;
 use witness::Witness;
 
@@ -90,6 +92,7 @@ pub struct Store {
     path: PathBuf,
     ids: [Option<FileId>; 3],
     witness: Witness,
+    tray: Tray,
     upkeep: Upkeep,
 }
 
@@ -126,8 +129,8 @@ impl Store {
             )));
         }
         last_id(&connection)?;
-        let (ids, witness) = (file_ids(&path), Witness::of(&path));
-        Ok(Self { connection, path, ids, witness, upkeep: Upkeep::new(folders) })
+        let (ids, witness, tray) = (file_ids(&path), Witness::of(&path), Tray::beside(&path)?);
+        Ok(Self { connection, path, ids, witness, tray, upkeep: Upkeep::new(folders) })
     }
 
     /// Stores all that `fill` writes, or none of it.
@@ -136,21 +139,11 @@ impl Store {
         durability: Durability,
         fill: impl FnOnce(&Batch) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let commit = |connection: &mut Connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let value = fill(&Batch(&transaction))?;
-            transaction.commit()?;
-            Ok(value)
-        };
-        // A checkpoint through other files than ours would ruin the database.
-        if self.upkeep.note_write() && file_ids(&self.path) == self.ids {
-            self.upkeep.ask_for_round();
-        }
         if durability == Durability::Written {
-            return commit(&mut self.connection);
+            return self.commit(fill);
         }
         self.connection.pragma_update(None, "synchronous", "full")?;
-        let result = commit(&mut self.connection);
+        let result = self.commit(fill);
         self.connection.pragma_update(None, "synchronous", "normal")?;
         if result.is_ok()
             && let Err(error) = last_id(&self.connection).and_then(|id| Ok(self.witness.record(id)?))
@@ -160,14 +153,45 @@ impl Store {
         result
     }
 
+    fn commit<T>(&mut self, fill: impl FnOnce(&Batch) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        self.tray.doubt_tip();
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        self.tray.file(&transaction)?;
+        let value = fill(&Batch(&transaction))?;
+        let tip = chain::Tip::of(&transaction)?;
+        transaction.commit()?;
+        self.tray.filed(tip);
+        // A checkpoint through other files than ours would ruin the database.
+        if self.upkeep.note_write() && file_ids(&self.path) == self.ids {
+            self.upkeep.ask_for_round();
+        }
+        Ok(value)
+    }
+
+    /// Logs an entry so that it survives the daemon's death, and leaves the slow part to [`Self::settle`].
+    pub fn log_soon(&mut self, entry: &Entry) -> Result<i64, StoreError> {
+        self.tray.put(|| entry.to_record())?.map_or_else(|| self.commit(|batch| batch.log(entry)), Ok)
+    }
+
+    pub fn settle(&mut self) -> Result<(), StoreError> {
+        if self.tray.is_empty() { Ok(()) } else { self.commit(|_| Ok(())) }
+    }
+
+    /// Whether a transaction might have to wait for the upkeep's.
+    pub fn is_busy(&self) -> bool {
+        self.upkeep.is_at_work()
+    }
+
     /// To be called every second or so.
     pub fn keep_house(&mut self, folders: &Folders) -> Result<(), StoreError> {
         if file_ids(&self.path) != self.ids {
             tracing::warn!("the database was removed or replaced; writing it out again");
             self.write_out_again(folders)?;
         }
+        let settled = self.settle();
         self.upkeep.tick();
-        Ok(())
+        settled?;
+        Ok(self.tray.tidy()?)
     }
 }
 

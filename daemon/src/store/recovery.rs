@@ -9,6 +9,7 @@ use phasewall_protocol::{Caller, Folders, RunView};
 use rusqlite::Connection;
 use serde_json::json;
 
+use super::tray::Tray;
 use super::witness::Witness;
 use super::{Archive, Durability, Store, StoreError, connect, file_ids, files, last_id, runs};
 use crate::audit::{Entry, Kind};
@@ -50,6 +51,7 @@ pub fn repair(folders: &Folders) -> Result<Option<Repaired>, StoreError> {
         }
         batch.log(&Entry::new(Kind::Repair, &Caller::default(), None, detail))
     })?;
+    move_into(&set_aside, &Tray::path_beside(&path))?;
     replace(&path, &draft.database(), &set_aside)?;
     fs::remove_dir_all(&draft.state)?;
     let kept = live.iter().filter_map(|run| run.view(&Caller::default()).ok()).collect();
@@ -92,10 +94,11 @@ fn new_folder(folders: &Folders, purpose: &str) -> io::Result<PathBuf> {
 }
 
 fn replace(database: &Path, with: &Path, set_aside: &Path) -> io::Result<()> {
-    for file in files(database) {
-        if let Some(name) = file.file_name().filter(|_| file.symlink_metadata().is_ok()) {
-            fs::rename(&file, set_aside.join(name))?;
-        }
-    }
+    files(database).iter().try_for_each(|file| move_into(set_aside, file))?;
     fs::rename(with, database)
+}
+
+fn move_into(folder: &Path, file: &Path) -> io::Result<()> {
+    let name = file.file_name().filter(|_| file.symlink_metadata().is_ok());
+    name.map_or(Ok(()), |name| fs::rename(file, folder.join(name)))
 }

@@ -1,5 +1,8 @@
 //! Checkpoints and retention, on a thread of their own so that no verdict waits for them.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::Duration;
@@ -20,6 +23,7 @@ pub struct Upkeep {
     wake: SyncSender<()>,
     /// The thread starts with the first round, so that a daemon's first verdict has the machine to itself.
     unstarted: Option<(Folders, Receiver<()>)>,
+    is_at_work: Arc<AtomicBool>,
     writes: u32,
     writes_at_tick: u32,
 }
@@ -27,7 +31,17 @@ pub struct Upkeep {
 impl Upkeep {
     pub fn new(folders: &Folders) -> Self {
         let (wake, woken) = mpsc::sync_channel(1);
-        Self { wake, unstarted: Some((folders.clone(), woken)), writes: 0, writes_at_tick: 0 }
+        Self {
+            wake,
+            unstarted: Some((folders.clone(), woken)),
+            is_at_work: Arc::default(),
+            writes: 0,
+            writes_at_tick: 0,
+        }
+    }
+
+    pub fn is_at_work(&self) -> bool {
+        self.is_at_work.load(Relaxed)
     }
 
     /// True if a round is due.
@@ -46,8 +60,9 @@ impl Upkeep {
 
     pub fn ask_for_round(&mut self) {
         self.writes = 0;
+        let is_at_work = Arc::clone(&self.is_at_work);
         if let Some((folders, woken)) = self.unstarted.take()
-            && let Err(error) = thread::Builder::new().spawn(move || work(&folders, &woken))
+            && let Err(error) = thread::Builder::new().spawn(move || work(&folders, &woken, &is_at_work))
         {
             tracing::warn!(%error, "cannot start the database's upkeep");
         }
@@ -56,11 +71,13 @@ impl Upkeep {
     }
 }
 
-fn work(folders: &Folders, woken: &Receiver<()>) {
+fn work(folders: &Folders, woken: &Receiver<()>, is_at_work: &AtomicBool) {
     while woken.recv_timeout(IDLE_ROUND) != Err(RecvTimeoutError::Disconnected) {
+        is_at_work.store(true, Relaxed);
         if let Err(error) = round(folders) {
             tracing::warn!(%error, "cannot keep the database up");
         }
+        is_at_work.store(false, Relaxed);
     }
 }
 
