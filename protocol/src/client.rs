@@ -73,7 +73,12 @@ impl Client {
 
     /// Sends one request. A daemon that is missing, outdated or dies meanwhile is started again.
     pub fn ask<M: Message>(&self, message: M) -> Result<M::Reply, ClientError> {
-        self.open(message.into()).map(|(reply, _)| reply)
+        self.knock().ask(message)
+    }
+
+    /// Connects ahead of a request, so that the daemon wakes while the request is worked out.
+    pub fn knock(&self) -> Knock<'_> {
+        Knock { client: self, stream: launch::connect(&self.folders).ok() }
     }
 
     /// As [`Self::ask`], but gives `None` instead of starting a daemon.
@@ -83,7 +88,7 @@ impl Client {
 
     /// As [`Self::ask`], and gives the connection, for a request that the daemon follows up.
     pub fn ask_and_hold<M: Message>(&self, message: M) -> Result<(M::Reply, OwnedFd), ClientError> {
-        self.open(message.into()).map(|(reply, replies)| (reply, replies.into_inner().into()))
+        self.knock().ask_and_hold(message)
     }
 
     /// As [`Self::ask_and_hold`], but gives `None` instead of starting a daemon.
@@ -103,11 +108,16 @@ impl Client {
         Subscription { client: self.clone(), run, replies: None }
     }
 
-    fn open<T: DeserializeOwned>(&self, request: Request) -> Result<(T, Replies), ClientError> {
+    fn open<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        mut ready: Option<UnixStream>,
+    ) -> Result<(T, Replies), ClientError> {
         let line = encode(request)?;
         let deadline = Instant::now() + self.deadline;
         loop {
-            let stream = launch::connect_or_start(&self.folders, deadline).map_err(ClientError::NoDaemon)?;
+            let connect = || launch::connect_or_start(&self.folders, deadline).map_err(ClientError::NoDaemon);
+            let stream = ready.take().map_or_else(connect, Ok)?;
             match exchange(stream, &line, launch::time_left(deadline)) {
                 Err(ClientError::Daemon(Failure::Outdated)) if Instant::now() < deadline => {
                     // With a proof, so that a request which only claims to be newer restarts nothing.
@@ -126,6 +136,23 @@ impl Client {
     }
 }
 
+/// A request that is about to be made.
+pub struct Knock<'a> {
+    client: &'a Client,
+    stream: Option<UnixStream>,
+}
+
+impl Knock<'_> {
+    pub fn ask<M: Message>(self, message: M) -> Result<M::Reply, ClientError> {
+        self.ask_and_hold(message).map(|(reply, _)| reply)
+    }
+
+    pub fn ask_and_hold<M: Message>(self, message: M) -> Result<(M::Reply, OwnedFd), ClientError> {
+        let (reply, replies) = self.client.open(message.into(), self.stream)?;
+        Ok((reply, replies.into_inner().into()))
+    }
+}
+
 /// A run's changes as they happen. It outlives a restart of the daemon.
 pub struct Subscription {
     client: Client,
@@ -139,7 +166,7 @@ impl Subscription {
         if let Some(Ok(view)) = self.replies.as_mut().map(receive) {
             return Ok(view);
         }
-        let (view, replies) = self.client.open(Subscribe { run: self.run }.into())?;
+        let (view, replies) = self.client.open(Subscribe { run: self.run }.into(), None)?;
         replies.get_ref().set_read_timeout(None)?;
         self.replies = Some(replies);
         Ok(view)

@@ -12,7 +12,7 @@ mod messages;
 pub mod proof;
 mod view;
 
-pub use client::{Client, ClientError, Subscription};
+pub use client::{Client, ClientError, Knock, Subscription};
 pub use folders::{Folders, FoldersError};
 pub use launch::{READY, sibling_binary};
 pub use messages::*;

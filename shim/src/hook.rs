@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
         _ = writeln!(io::stderr(), "{info}");
         process::abort()
     }));
-    deny_if_stuck("the hook crashed or did not get its input in time");
+    deny_if_stuck("the hook crashed, or did not get its input or reach the daemon in time");
     match serve() {
         Ok(()) => ExitCode::SUCCESS,
         Err(fault) => {
@@ -103,6 +103,8 @@ fn print(json: &serde_json::Value) -> io::Result<()> {
 }
 
 fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
+    let client = Client::from_env()?;
+    let knock = client.knock();
     let mut caller = host.caller(payload)?;
     deny_if_stuck("the parser crashed on it or outran its watchdog, so try shorter and simpler commands");
     last_words::limit_cpu(PARSER_BUDGET);
@@ -120,8 +122,7 @@ fn judge(host: &dyn Host, payload: &Fields) -> Result<Reply, Fault> {
     // A wrapper that is the host's own shell may be started where the socket is out of its reach.
     let ticket = (caller.traits.confinable && matches!(call.action, Action::Shell { .. }))
         .then(|| IssueTicket { caller: caller.clone(), call: call.clone(), by_line: !rewritable });
-    let client = Client::from_env()?;
-    let ruling = client.ask(Judge { caller, call, dry_run: false })?;
+    let ruling = knock.ask(Judge { caller, call, dry_run: false })?;
     let command = || match ticket {
         Some(request) if ruling.wrapped && rewritable => through_wrapper(&client, request),
         Some(request) if ruling.wrapped => Ok(client.ask(request).and(Ok(None))?),

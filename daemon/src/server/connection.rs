@@ -1,11 +1,11 @@
 //! Reads one request and sends its reply.
 
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 use std::time::Duration;
 
-use phasewall_protocol::{Confine, Failure, LogPage, ReadLog, Request, RunId, RunStatus};
+use phasewall_protocol::{Failure, LogPage, ReadLog, Request, RunId, RunStatus};
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -54,7 +54,12 @@ async fn exchange(daemon: &Daemon, stream: &mut UnixStream, ticket: &Ticket) -> 
         Request::HeldBy(request) => encode(service.borrow_mut().held_by(&request.caller)),
         Request::IssueTicket(request) => encode(service::issue_ticket(service, request).await),
         Request::ReportRefusals(request) => encode(service.borrow_mut().log_refusals(request)),
-        Request::Confine(request) => return lease(daemon, request, stream, ticket).await,
+        Request::Confine(request) => {
+            return lease(stream, ticket, async |line| service::confine(service, request, line).await).await;
+        }
+        Request::Admit(request) => {
+            return lease(stream, ticket, async |line| service::admit(service, request, line).await).await;
+        }
         Request::Drive(request) => encode(service.borrow_mut().drive(request)),
         Request::Job(request) => encode(service.borrow_mut().job(request)),
         Request::Spend(request) => encode(service.borrow_mut().spend(request)),
@@ -94,14 +99,13 @@ async fn read_log(daemon: &Daemon, query: ReadLog) -> Result<LogPage, Failure> {
 }
 
 /// Sends a grant, and keeps the connection for as long as the broker does, so that it can be recalled.
-async fn lease(
-    daemon: &Daemon,
-    request: Confine,
+async fn lease<T: Serialize>(
     stream: &mut UnixStream,
     ticket: &Ticket,
+    grant: impl AsyncFnOnce(&Rc<OwnedFd>) -> Result<T, Failure>,
 ) -> io::Result<()> {
     let connection = Rc::new(stream.as_fd().try_clone_to_owned()?);
-    send(stream, service::confine(&daemon.service, request, &connection).await).await?;
+    send(stream, grant(&connection).await).await?;
     ticket.move_on(Stage::Listening);
     stream.read(&mut [0]).await.map(drop)
 }

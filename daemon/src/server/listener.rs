@@ -4,12 +4,11 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use interprocess::local_socket::traits::tokio::Listener as _;
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
-use interprocess::os::unix::uds_local_socket::tokio::Listener as Socket;
+use interprocess::os::unix::uds_local_socket;
 use phasewall_protocol::Folders;
 
 use super::{DaemonError, cannot};
@@ -19,7 +18,7 @@ use crate::disk::{FileId, file_id};
 const BACKLOG: i32 = 256;
 
 pub struct Listener {
-    socket: Socket,
+    socket: tokio::net::UnixListener,
     path: PathBuf,
     id: Option<FileId>,
 }
@@ -32,8 +31,7 @@ impl Listener {
         };
         let path =
             passed.local_addr()?.as_pathname().map_or_else(|| folders.socket.clone(), Path::to_path_buf);
-        passed.set_nonblocking(true)?;
-        Self::publish(Socket::try_from(OwnedFd::from(passed))?, path, folders)
+        Self::publish(passed, path, folders)
     }
 
     fn bind(folders: &Folders) -> Result<Self, DaemonError> {
@@ -45,7 +43,7 @@ impl Listener {
         Self::publish(socket, path, folders)
     }
 
-    fn publish(socket: Socket, path: PathBuf, folders: &Folders) -> Result<Self, DaemonError> {
+    fn publish(socket: UnixListener, path: PathBuf, folders: &Folders) -> Result<Self, DaemonError> {
         let pointer = folders.socket_pointer();
         if fs::read_link(&pointer).ok().as_ref() != Some(&path) {
             let draft = pointer.with_extension("new");
@@ -55,7 +53,8 @@ impl Listener {
                 .and_then(|()| fs::rename(&draft, &pointer))
                 .map_err(cannot("write", &pointer))?;
         }
-        Ok(Self { socket, id: file_id(&path), path })
+        socket.set_nonblocking(true)?;
+        Ok(Self { socket: socket.try_into()?, id: file_id(&path), path })
     }
 
     /// Listens again if the socket's file has been removed, as a runtime folder is at logout.
@@ -70,8 +69,7 @@ impl Listener {
     /// Another user's connections are dropped.
     pub async fn accept(&self) -> io::Result<tokio::net::UnixStream> {
         loop {
-            let stream = OwnedFd::try_from(self.socket.accept().await?)?;
-            let stream = tokio::net::UnixStream::from_std(stream.into())?;
+            let (stream, _) = self.socket.accept().await?;
             let peer = stream.peer_cred()?.uid();
             if peer == rustix::process::geteuid().as_raw() {
                 return Ok(stream);
@@ -81,7 +79,7 @@ impl Listener {
     }
 }
 
-fn bind_at(path: &Path) -> io::Result<Socket> {
+fn bind_at(path: &Path) -> io::Result<UnixListener> {
     path.parent().map_or(Ok(()), Folders::make_private)?;
     // A socket that answers belongs to a daemon for another state folder, or to a service manager.
     if UnixStream::connect(path).is_ok() {
@@ -89,11 +87,11 @@ fn bind_at(path: &Path) -> io::Result<Socket> {
     }
     fs::remove_file(path)
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
-    let socket: Socket = ListenerOptions::new()
+    let socket: uds_local_socket::Listener = ListenerOptions::new()
         .name(path.to_fs_name::<GenericFilePath>()?)
         .reclaim_name(false)
-        .create_tokio_as()?;
+        .create_sync_as()?;
     rustix::net::listen(&socket, BACKLOG)?;
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    Ok(socket)
+    Ok(OwnedFd::from(socket).into())
 }

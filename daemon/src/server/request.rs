@@ -21,6 +21,7 @@ enum MayBeLarge {
     Observe(IgnoredAny),
     Start(IgnoredAny),
     Confine(IgnoredAny),
+    Admit(IgnoredAny),
     IssueTicket(IgnoredAny),
     ReportRefusals(IgnoredAny),
 }

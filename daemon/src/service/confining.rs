@@ -8,8 +8,8 @@ use std::rc::{Rc, Weak};
 
 use phasewall_parsers::EffectKind;
 use phasewall_protocol::{
-    Caller, Confine, Failure, Folders, Grant, IssueTicket, Purpose, ReportRefusals, RunId, RunStatus,
-    RunView, Ticket, proof,
+    Admission, Admit, Caller, Confine, Failure, Folders, Grant, IssueTicket, Judge, Purpose, ReportRefusals,
+    RunId, RunStatus, RunView, Ticket, proof,
 };
 use phasewall_workflows::call::{Action, Call, Traits};
 use phasewall_workflows::classes::Classes;
@@ -52,6 +52,20 @@ pub async fn confine(shared: &Shared, request: Confine, connection: &Rc<OwnedFd>
     service.brokers.0.retain(|broker| broker.strong_count() > 0);
     service.brokers.0.push(Rc::downgrade(connection));
     Ok(grant)
+}
+
+pub async fn admit(
+    shared: &Shared,
+    Admit { caller, call }: Admit,
+    connection: &Rc<OwnedFd>,
+) -> Result<Admission, Failure> {
+    let ruling =
+        super::judge(shared, Judge { caller: caller.clone(), call: call.clone(), dry_run: false }).await?;
+    if ruling.verdict.decision != Decision::Pass || !ruling.wrapped {
+        return Ok(Admission { ruling, grant: None });
+    }
+    let grant = confine(shared, Confine { caller, purpose: Purpose::Line(call) }, connection).await?;
+    Ok(Admission { ruling, grant: Some(grant) })
 }
 
 pub async fn issue_ticket(

@@ -26,7 +26,7 @@ use phasewall_workflows::policy::Places;
 use phasewall_workflows::settings::Settings;
 use tokio::sync::broadcast;
 
-pub use confining::{confine, issue_ticket};
+pub use confining::{admit, confine, issue_ticket};
 pub use controls::control;
 pub use judging::{judge, judge_proxied};
 pub use moving::transition;
@@ -119,7 +119,7 @@ impl Service {
     /// Does what no request prompts: ends pauses that have run out, and saves counters.
     pub fn keep_house(&mut self) {
         if let Err(error) = self.store.keep_house(&self.folders) {
-            tracing::warn!(%error, "cannot put the database back");
+            tracing::warn!(%error, "cannot keep the database in order");
         }
         self.end_expired_pauses();
         self.stop_finished_jobs();

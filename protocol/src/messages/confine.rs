@@ -8,7 +8,7 @@ use phasewall_workflows::policy::Boundary;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Caller;
+use super::{Caller, Ruling};
 use crate::{Folders, RunView};
 
 /// Asks for the run that holds a caller, as its verdicts would find it.
@@ -23,6 +23,19 @@ pub struct HeldBy {
 pub struct Confine {
     pub caller: Caller,
     pub purpose: Purpose,
+}
+
+/// A [`Judge`](super::Judge), and for a line that passes and is to be wrapped a [`Confine`], in one exchange.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Admit {
+    pub caller: Caller,
+    pub call: Call,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Admission {
+    pub ruling: Ruling,
+    pub grant: Option<Grant>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::{RunId, RunView};
 
 /// Raised whenever a message changes, so that a newer client restarts an older daemon.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The longest line that either side reads.
 pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -64,6 +64,7 @@ requests! {
     ReadLog -> LogPage,
     HeldBy -> Option<RunView>,
     Confine -> Grant,
+    Admit -> Admission,
     IssueTicket -> Option<PathBuf>,
     ReportRefusals -> (),
     Drive -> (),

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use phasewall_hosts::claude_shell::{self, Request};
 use phasewall_protocol::{Caller, Client, Found, Grant, Ticket};
 
-use super::{Fault, Job, Lease, Never, replace_with, report, try_launch, use_ticket};
+use super::{Fault, Job, Lease, Never, replace_with, report, try_launch, use_grant};
 
 /// Serves the call if this program was started through a host's link to it.
 pub fn serve_host() -> Option<ExitCode> {
@@ -35,7 +35,7 @@ fn run(shell: Command, line: &str) -> Result<Never, Fault> {
     };
     let (lease, _, grant) = Lease::redeem(&ticket)?;
     let grant = if is_own { grant } else { Grant { unproven: true, network: false, git: false, ..grant } };
-    use_ticket(lease, grant, shell, line)
+    use_grant(lease, grant, shell, line)
 }
 
 /// The conversation's id finds its run, wherever the agent has gone.

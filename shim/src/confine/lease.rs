@@ -34,7 +34,16 @@ pub enum Renewal {
 impl Lease {
     pub fn take(client: &Client, request: Confine) -> Result<(Self, Grant), Fault> {
         let (grant, connection) = client.ask_and_hold(request.clone())?;
-        Ok((Self { client: client.clone(), request, news: Some(connection), is_cut_off: false }, grant))
+        Ok((Self::on(connection, client, request, &grant), grant))
+    }
+
+    /// For a grant that came over `connection`.
+    pub fn on(connection: OwnedFd, client: &Client, mut request: Confine, grant: &Grant) -> Self {
+        // The folder stands for the project if the run is stopped while the command lives.
+        if let Some(run) = &grant.run {
+            (request.caller.run, request.caller.cwd) = (Some(run.id), run.project.clone());
+        }
+        Self { client: client.clone(), request, news: Some(connection), is_cut_off: false }
     }
 
     /// Gives the ticket's line too.

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use phasewall_hosts::Machine;
-use phasewall_protocol::{Caller, Client, ClientError, Confine, Folders, Grant, HeldBy, Purpose};
+use phasewall_protocol::{Caller, Client, ClientError, Confine, Folders, Grant, HeldBy, Purpose, RunView};
 use phasewall_sandbox::{self as sandbox, Confinement, last_words};
 use phasewall_workflows::call::{Action, Call};
 use phasewall_workflows::definition::Rules;
@@ -22,7 +22,7 @@ use phasewall_workflows::policy;
 
 use crate::hook::{PARSER_BUDGET, STEP_DEADLINE};
 pub use claude::serve_host;
-use lease::Lease;
+pub(crate) use lease::Lease;
 use warden::PhaseWarden;
 
 /// The shell's codes for a command that it cannot run, and for one that it cannot find.
@@ -42,7 +42,7 @@ pub enum Job<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+pub(crate) enum Fault {
     #[error("{0}. To repair, a person can run: phasewall doctor")]
     Daemon(#[from] ClientError),
     #[error(transparent)]
@@ -63,12 +63,20 @@ pub fn launch(client: &Client, caller: Caller, command: Command, job: Job) -> Ex
 pub fn launch_ticket(ticket: &Path, mut shell: Command) -> ExitCode {
     report(Lease::redeem(ticket).and_then(|(lease, line, grant)| {
         shell.arg(&line);
-        use_ticket(lease, grant, shell, &line)
+        use_grant(lease, grant, shell, &line)
     }))
 }
 
-/// A plain run issues tickets too, for a phase that sets the environment.
-fn use_ticket(lease: Lease, grant: Grant, mut command: Command, line: &str) -> Result<Never, Fault> {
+/// As [`launch`], for a line that the daemon has admitted, with a grant if it is to be wrapped.
+pub(crate) fn launch_admitted(terms: Option<(Lease, Grant)>, command: Command, line: &str) -> ExitCode {
+    report(match terms {
+        Some((lease, grant)) => use_grant(lease, grant, command, line),
+        None => Err(replace_with(command)),
+    })
+}
+
+/// A plain run gives grants too, for a phase that sets the environment.
+fn use_grant(lease: Lease, grant: Grant, mut command: Command, line: &str) -> Result<Never, Fault> {
     if let Some(run) = &grant.run {
         set_environment(&mut command, &run.rules);
         if !run.hardened && !lease.is_for_check() {
@@ -79,10 +87,9 @@ fn use_ticket(lease: Lease, grant: Grant, mut command: Command, line: &str) -> R
 }
 
 fn try_launch(client: &Client, caller: Caller, mut command: Command, job: Job) -> Result<Never, Fault> {
-    let run = client.ask(HeldBy { caller: caller.clone() })?;
     if !matches!(job, Job::Agent(_)) {
-        let binding = run.as_ref().filter(|run| run.binds());
-        if let Some(run) = binding.filter(|_| job != Job::Shell) {
+        let binding = client.ask(HeldBy { caller: caller.clone() })?.filter(RunView::binds);
+        if let Some(run) = binding.as_ref().filter(|_| job != Job::Shell) {
             set_environment(&mut command, &run.rules);
         }
         if !binding.is_some_and(|run| run.hardened) {
@@ -92,11 +99,6 @@ fn try_launch(client: &Client, caller: Caller, mut command: Command, job: Job) -
     let purpose = match job {
         Job::Line(line) => Purpose::Line(parse(line, &caller.cwd)),
         Job::Shell | Job::Agent(_) => Purpose::Lasting,
-    };
-    // The folder stands for the project if the run is stopped while the command lives.
-    let caller = match run {
-        Some(run) => Caller { run: Some(run.id), cwd: run.project, ..caller },
-        None => caller,
     };
     let (lease, grant) = Lease::take(client, Confine { caller, purpose })?;
     confine(lease, grant, command, job)

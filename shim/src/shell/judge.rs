@@ -3,18 +3,19 @@
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Component, Path};
+use std::process::{Command, ExitCode};
 
 use phasewall_hosts::Machine;
 use phasewall_hosts::wording::{self, Way};
 use phasewall_parsers::{Analysis, Earlier, EffectKind, analyze_after, quote};
-use phasewall_protocol::{self as protocol, Caller, Client, Ruling};
+use phasewall_protocol::{self as protocol, Admission, Admit, Caller, Client, Confine, Purpose, Ruling};
 use phasewall_workflows::call::{Action, Call, Traits};
 use phasewall_workflows::policy::Code;
 use phasewall_workflows::verdict::Decision;
 
 use super::real::is_same_file;
 use super::{Fault, tell};
-use crate::confine::watched;
+use crate::confine::{Lease, NOT_RUN, launch_admitted, watched};
 
 pub struct Judge {
     pub client: Client,
@@ -42,16 +43,22 @@ impl Judge {
         })
     }
 
-    /// A denial goes to stderr, and so does advice that comes with a pass.
     pub fn passes(&self, line: &str, earlier: Earlier) -> Result<bool, Fault> {
-        let ruling = self.ask(line, self.analyze(line, earlier), false)?;
-        let passes = ruling.verdict.decision == Decision::Pass;
-        if passes {
-            ruling.verdict.notices.iter().for_each(|notice| tell(notice));
-        } else {
-            tell(&wording::denial(&ruling, Way::Shell));
+        Ok(announce(&self.ask(line, self.analyze(line, earlier), false)?))
+    }
+
+    /// If the line passes, this process becomes `bash` or ends as it does.
+    pub fn launch(self, line: &str, earlier: Earlier, bash: Command) -> Result<ExitCode, Fault> {
+        let knock = self.client.knock();
+        let call = self.call(line, self.analyze(line, earlier));
+        let (Admission { ruling, grant }, connection) =
+            knock.ask_and_hold(Admit { caller: self.caller.clone(), call: call.clone() })?;
+        if !announce(&ruling) {
+            return Ok(ExitCode::from(NOT_RUN));
         }
-        Ok(passes)
+        let request = Confine { caller: self.caller, purpose: Purpose::Line(call) };
+        let terms = grant.map(|grant| (Lease::on(connection, &self.client, request, &grant), grant));
+        Ok(launch_admitted(terms, bash, line))
     }
 
     /// As [`Self::passes`], but nothing is said, logged or counted.
@@ -81,8 +88,23 @@ impl Judge {
     }
 
     fn ask(&self, line: &str, analysis: Analysis, dry_run: bool) -> Result<Ruling, Fault> {
-        let action = Action::Shell { line: line.into(), analysis };
-        let call = Call { tool: "Bash".into(), cwd: self.caller.cwd.clone(), action };
+        let call = self.call(line, analysis);
         Ok(self.client.ask(protocol::Judge { caller: self.caller.clone(), call, dry_run })?)
     }
+
+    fn call(&self, line: &str, analysis: Analysis) -> Call {
+        let action = Action::Shell { line: line.into(), analysis };
+        Call { tool: "Bash".into(), cwd: self.caller.cwd.clone(), action }
+    }
+}
+
+/// Tells the agent of a denial, or of advice that comes with a pass. True for a pass.
+fn announce(ruling: &Ruling) -> bool {
+    let passes = ruling.verdict.decision == Decision::Pass;
+    if passes {
+        ruling.verdict.notices.iter().for_each(|notice| tell(notice));
+    } else {
+        tell(&wording::denial(ruling, Way::Shell));
+    }
+    passes
 }

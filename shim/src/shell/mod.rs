@@ -16,7 +16,7 @@ use std::{env, panic};
 use phasewall_parsers::{Earlier, quote};
 use phasewall_protocol::ClientError;
 
-use crate::confine::{self, Job, NOT_RUN};
+use crate::confine::{self, NOT_RUN};
 use arguments::{Arguments, Source};
 use judge::Judge;
 pub use real::{PYTHON_FOLDER, SHELL_VARIABLES, bash_path};
@@ -98,9 +98,5 @@ fn run(text: &str, parameters: &[OsString], bash: process::Command) -> Result<Ex
     let judge = Judge::here(env::var_os("PWD").as_deref())?;
     let quoted: Option<Vec<String>> = parameters.iter().map(|word| word.to_str().map(quote)).collect();
     let definitions = Vec::from_iter(quoted.map(|words| format!("set -- {}", words.join(" "))));
-    Ok(if judge.passes(text, Earlier { definitions: &definitions, ..Earlier::default() })? {
-        confine::launch(&judge.client, judge.caller, bash, Job::Line(text))
-    } else {
-        ExitCode::from(NOT_RUN)
-    })
+    judge.launch(text, Earlier { definitions: &definitions, ..Earlier::default() }, bash)
 }
