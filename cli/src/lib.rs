@@ -1,8 +1,12 @@
 //! The `phasewall` command.
+//!
+//! `commands` reads the arguments and prints. It calls on the other modules, and none of them on it.
 
 mod commands;
 mod executor;
 mod exit;
+mod gate;
+mod here;
 mod history;
 mod mcp;
 mod person;

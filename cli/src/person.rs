@@ -1,13 +1,12 @@
 //! Tells a person's terminal from an agent's shell.
 
-use anyhow::Context;
 use phasewall_protocol::Caller;
 
 use crate::exit::Refusal;
 
 /// Whoever runs this command, as far as the environment shows. `host` is `None` for a person.
 pub fn caller() -> anyhow::Result<Caller> {
-    let here = Caller::at(std::env::current_dir().context("cannot tell the current folder")?);
+    let here = Caller::at(crate::here::folder()?);
     Ok(match phasewall_hosts::agent_shell() {
         Some((host, session)) => Caller { host: Some(host), session, ..here },
         None => here,

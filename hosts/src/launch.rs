@@ -110,7 +110,7 @@ impl Launch<'_> {
 
     /// Writes the script that `install` would, unless it has.
     pub(crate) fn script(&self, host: &dyn Host) -> io::Result<Option<std::path::PathBuf>> {
-        for wiring in host.installer().wiring(self.site) {
+        for wiring in host.wiring(self.site) {
             if let Content::Whole(text) = wiring.content
                 && std::fs::read_to_string(&wiring.file).ok().as_ref() != Some(&text)
             {

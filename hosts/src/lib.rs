@@ -1,7 +1,7 @@
 //! One module for each agent host: its payloads, tool names, protected files and installation.
 //!
 //! A host turns its hook's payload into a [`Call`] or an event, and words the daemon's answer.
-//! To add one, implement [`Host`] and name it in [`HOSTS`].
+//! To add one, implement [`Host`] and [`install::Installer`], and name it in [`HOSTS`].
 
 #![forbid(unsafe_code)]
 
@@ -40,7 +40,7 @@ pub use transcript::Transcript;
 pub static HOSTS: &[&dyn Host] =
     &[&claude::Claude, &codex::Codex, &opencode::Opencode, &pi::Pi, &gemini::Gemini, &cursor::Cursor];
 
-pub trait Host: Sync {
+pub trait Host: install::Installer + Sync {
     /// The name on phasewall's command lines and in the log.
     fn name(&self) -> &'static str;
 
@@ -58,8 +58,6 @@ pub trait Host: Sync {
     fn protected(&self, home: &Path) -> Vec<PathBuf>;
 
     fn shell_marks(&self) -> ShellMarks;
-
-    fn installer(&self) -> &dyn install::Installer;
 
     /// How the executor starts this host, if it can.
     fn launcher(&self) -> Option<&dyn launch::Launcher> {

@@ -47,8 +47,7 @@ impl Way {
 
 /// What was stopped, what the phase allows, and the way forward. For an ask, the question.
 pub fn denial(ruling: &Ruling, way: Way) -> String {
-    let run =
-        ruling.run.as_deref().filter(|run| !matches!(run.status, RunStatus::Paused | RunStatus::Stopped));
+    let run = ruling.run.as_deref().filter(|run| run.status.is_in_force());
     let lead = match (ruling.verdict.decision, run) {
         (Decision::Ask, Some(run)) => format!("Needs a person's approval in '{}'", run.phase),
         (Decision::Ask, None) => "phasewall needs a person's approval".into(),
@@ -89,7 +88,7 @@ fn distinct(findings: &[Finding]) -> Vec<&Finding> {
 /// The phase, its instructions and its exits. With `urge`, the order to work on unprompted.
 pub fn briefing(run: &RunView, way: Way, urge: bool) -> String {
     let mut lines = vec![format!("phasewall: workflow '{}' is in phase '{}'.", run.workflow, run.phase)];
-    if !matches!(run.status, RunStatus::Paused | RunStatus::Stopped) {
+    if run.status.is_in_force() {
         lines.extend(run.instructions.as_ref().map(|text| format!("Instructions: {}", text.trim_end())));
         lines.push(allowed(run));
     }

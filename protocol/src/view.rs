@@ -28,6 +28,15 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed)
+    }
+
+    /// Whether calls are judged by the run's phase.
+    pub fn is_in_force(self) -> bool {
+        !matches!(self, Self::Paused | Self::Stopped)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Active => "active",
@@ -91,7 +100,7 @@ pub struct RunView {
 impl RunView {
     /// Whether its phase holds the agent, which that of an observed or paused run does not.
     pub fn binds(&self) -> bool {
-        !self.observed && !matches!(self.status, RunStatus::Paused | RunStatus::Stopped)
+        !self.observed && self.status.is_in_force()
     }
 }
 

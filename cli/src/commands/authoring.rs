@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use phasewall_daemon::library::{self, Asker, Library, LibraryError, Standing};
-use phasewall_daemon::{git, trust};
+use phasewall_daemon::trust;
 use phasewall_protocol::Folders;
 use phasewall_workflows::definition::{self, Diagnostic, Severity, printable};
 use phasewall_workflows::graph::Graph;
@@ -13,7 +12,7 @@ use phasewall_workflows::yaml;
 use serde_json::json;
 
 use crate::exit::{self, NO};
-use crate::person;
+use crate::here;
 use crate::terminal::{say, say_json};
 
 #[derive(clap::Subcommand)]
@@ -63,13 +62,8 @@ impl Authoring {
     }
 }
 
-/// phasewall's folders, and the project around the current folder.
-pub fn here() -> anyhow::Result<(Folders, PathBuf)> {
-    Ok((Folders::from_env()?, git::project_of(&person::caller()?.cwd)))
-}
-
 fn list(as_json: bool) -> anyhow::Result<()> {
-    let (folders, project) = here()?;
+    let (folders, project) = (Folders::from_env()?, here::project()?);
     let listing = Library::open(&folders, &project).listing();
     if as_json {
         return Ok(say_json(&listing)?);
@@ -92,7 +86,7 @@ fn list(as_json: bool) -> anyhow::Result<()> {
 }
 
 fn validate(files: &[PathBuf], as_json: bool) -> anyhow::Result<ExitCode> {
-    let (folders, project) = here()?;
+    let (folders, project) = (Folders::from_env()?, here::project()?);
     let (mut failure, mut has_faults) = (None, false);
     for file in files {
         let name = file.to_string_lossy();
@@ -139,10 +133,8 @@ fn tally(errors: usize, warnings: usize) -> String {
 }
 
 fn graph(name_or_path: &str, format: Format) -> anyhow::Result<()> {
-    let (folders, project) = here()?;
-    let sources = library::find(&folders, &project, name_or_path, Asker::Reader)?;
-    let source = sources.first().context("no workflow was found")?;
-    let graph = Graph::of(&definition::load(&source.name, &source.text)?);
+    let (_, workflow) = here::root_of(&here::sources(name_or_path, Asker::Reader)?)?;
+    let graph = Graph::of(&workflow);
     Ok(say(match format {
         Format::Text => graph.to_text(),
         Format::Mermaid => graph.to_mermaid(),

@@ -5,23 +5,22 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use anyhow::{Context, bail};
+use anyhow::bail;
 use phasewall_daemon::disk::Disk;
-use phasewall_daemon::library::{self, Asker};
-use phasewall_daemon::{git, places, settings};
+use phasewall_daemon::library::Asker;
+use phasewall_daemon::{places, settings};
 use phasewall_hosts::Machine;
 use phasewall_parsers::{Analysis, EffectKind, Span, Target};
-use phasewall_protocol::{Caller, Client, Judge, RunStatus, Status};
+use phasewall_protocol::{Caller, Client, Judge, Status};
 use phasewall_sandbox::last_words;
 use phasewall_workflows::call::{Action, Call, Traits};
 use phasewall_workflows::classes::Classes;
-use phasewall_workflows::definition;
 use phasewall_workflows::policy::{self, Phase, Situation, Tally};
 use phasewall_workflows::verdict::{Decision, Finding, Verdict};
 use serde_json::json;
 
 use crate::terminal::{plain, say, say_json};
-use crate::{exit, person};
+use crate::{exit, here, person};
 
 const PARSER_DEADLINE: Duration = Duration::from_secs(5);
 const MAX_EFFECTS_SHOWN: usize = 40;
@@ -91,10 +90,8 @@ impl Check {
         caller: &Caller,
         call: &Call,
     ) -> anyhow::Result<Judged> {
-        let (folders, project) = (client.folders(), git::project_of(&caller.cwd));
-        let sources = library::find(folders, &project, name, Asker::Reader)?;
-        let source = sources.first().context("the workflow has no file")?;
-        let workflow = definition::load(&source.name, &source.text)?;
+        let (folders, project) = (client.folders(), here::project()?);
+        let (_, workflow) = here::root_of(&here::sources(name, Asker::Reader)?)?;
         let phase = self.phase.as_ref().unwrap_or(&workflow.initial);
         let Some(state) = workflow.states.get(phase) else {
             let phases: Vec<&str> = workflow.states.keys().map(String::as_str).collect();
@@ -131,9 +128,7 @@ impl Check {
 
 fn by_current_run(client: &Client, caller: Caller, call: Call) -> anyhow::Result<Judged> {
     let ruling = client.ask(Judge { caller: caller.clone(), call, dry_run: true })?;
-    let run = client
-        .ask(Status { caller })?
-        .filter(|run| !matches!(run.status, RunStatus::Paused | RunStatus::Stopped));
+    let run = client.ask(Status { caller })?.filter(|run| run.status.is_in_force());
     let exits =
         run.iter().flat_map(|run| &run.exits).map(|exit| (exit.event.clone(), exit.target.clone())).collect();
     Ok(Judged { verdict: ruling.verdict, place: run.map(|run| (run.workflow, run.phase)), exits })

@@ -1,21 +1,18 @@
 //! `phasewall daemon`
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use phasewall_daemon::{Lock, Repaired};
-use phasewall_protocol::{Client, Ping, Shutdown};
-use rustix::process::{Signal, kill_process};
+use phasewall_protocol::{Client, Ping};
 use serde_json::json;
 
-use crate::exit::{NO, Refusal};
+use crate::exit::NO;
 use crate::person;
+use crate::service::stop;
 use crate::terminal::{say, say_json};
 
 const NOT_RUNNING: &str = "The daemon is not running. It starts when it is needed.";
-
-/// How long a daemon gets to stop by itself.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Subcommand)]
 pub enum Daemon {
@@ -55,33 +52,6 @@ impl Daemon {
         }
         Ok(if info.is_some() { ExitCode::SUCCESS } else { ExitCode::from(NO) })
     }
-}
-
-/// Stops the daemon and waits until it has let go of its files. False if none was running.
-pub fn stop(client: &Client) -> anyhow::Result<bool> {
-    let folders = client.folders();
-    let Some(pid) = Lock::holder(folders) else {
-        // One that runs in another container can only be asked.
-        let answers = client.ask_if_running(Ping)?.is_some();
-        return Ok(answers && client.ask_if_running(Shutdown { proof: client.proof()? })?.is_some());
-    };
-    let ends_within = |patience| {
-        let deadline = Instant::now() + patience;
-        while Lock::holder(folders) == Some(pid) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        Lock::holder(folders) != Some(pid)
-    };
-    for (signal, patience) in [(Signal::TERM, GRACE), (Signal::KILL, 5 * GRACE)] {
-        match kill_process(pid, signal) {
-            Ok(()) | Err(rustix::io::Errno::SRCH) if ends_within(patience) => return Ok(true),
-            Ok(()) => {}
-            Err(error) => {
-                return Err(Refusal(format!("This process may not stop the daemon: {error}.")).into());
-            }
-        }
-    }
-    anyhow::bail!("the daemon, process {}, does not end; its disk may be stuck", pid.as_raw_nonzero())
 }
 
 fn repair(client: &Client) -> anyhow::Result<ExitCode> {

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Output, Stdio};
 
 use anyhow::{Context, ensure};
-use phasewall_protocol::sibling_binary;
 use serde_json::{Value, json};
 
+use crate::here;
 use crate::terminal::say;
 
 const SOURCE: &str = "greet.sh";
@@ -120,7 +120,7 @@ impl Stage {
     }
 
     fn call(&self, binary: &str, arguments: &[&str], input: &str) -> anyhow::Result<Output> {
-        let path = sibling_binary(binary)?;
+        let path = here::binary(binary)?;
         let mut child = Command::new(&path)
             .args(arguments)
             .env_clear()
@@ -131,7 +131,7 @@ impl Stage {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .with_context(|| missing(&path))?;
+            .with_context(|| format!("cannot start {}", path.display()))?;
         child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(input.as_bytes()))?;
         Ok(child.wait_with_output()?)
     }
@@ -142,10 +142,6 @@ impl Drop for Stage {
         // Failing this, the daemon ends by itself when its folder is removed.
         drop(self.call("phasewall", &["daemon", "stop"], ""));
     }
-}
-
-fn missing(binary: &Path) -> String {
-    format!("cannot start {}; `cargo build` makes all four binaries", binary.display())
 }
 
 fn indented<'a>(mut lines: impl Iterator<Item = &'a str>) -> std::io::Result<()> {

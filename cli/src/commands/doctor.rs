@@ -6,8 +6,9 @@ use phasewall_hosts::install::{self, Fault, Health, Site};
 use phasewall_hosts::{HOSTS, Host};
 use phasewall_protocol::{Client, Ping};
 
-use super::install::{host_parser, path_advice, site};
+use super::install::{host_parser, path_advice};
 use crate::exit::NO;
+use crate::here;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -46,7 +47,7 @@ impl Doctor {
             Err(error) => say(format!("note  kernel: plain mode only. {error}"))?,
         }
 
-        let sites = [site(false)?, site(true)?];
+        let sites = [here::users_site()?, here::projects_site()?];
         let mut any_wired = false;
         for host in if self.hosts.is_empty() { HOSTS } else { &self.hosts } {
             let wired = examine(*host, &sites, &mut findings)?;
@@ -86,7 +87,7 @@ fn examine(host: &dyn Host, sites: &[Site; 2], findings: &mut Findings) -> std::
         }
         wired = Some(site);
     }
-    for note in wired.iter().flat_map(|site| host.installer().notes(site)) {
+    for note in wired.iter().flat_map(|site| host.notes(site)) {
         say(format!("      {note}"))?;
     }
     Ok(wired.is_some())

@@ -1,17 +1,15 @@
 //! `phasewall install` and `phasewall uninstall`
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use phasewall_hosts::install::{Change, Fault, Plan, Site, on_path};
 use phasewall_hosts::{HOSTS, Host};
-use phasewall_protocol::Folders;
 
 use crate::exit::Refusal;
+use crate::service::systemd;
 use crate::terminal::say;
-use crate::{person, service};
+use crate::{here, person};
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -31,18 +29,6 @@ pub fn host_parser() -> impl TypedValueParser<Value = &'static dyn Host> {
         .try_map(|name| phasewall_hosts::named(&name).ok_or("no such host"))
 }
 
-/// The user's settings, or with `in_project` those of the project that holds the current folder.
-pub fn site(in_project: bool) -> anyhow::Result<Site> {
-    let Folders { home, state, .. } = Folders::from_env()?;
-    let mut binaries = std::env::current_exe().context("cannot tell where phasewall is installed")?;
-    binaries.pop();
-    Ok(Site { home, project: in_project.then(project).transpose()?, binaries, state })
-}
-
-fn project() -> anyhow::Result<PathBuf> {
-    Ok(phasewall_daemon::git::project_of(&person::caller()?.cwd))
-}
-
 pub fn path_advice(site: &Site) -> Option<String> {
     let advice =
         format!("Add {} to PATH, so that an agent can run `phasewall transition`.", site.binaries.display());
@@ -51,13 +37,8 @@ pub fn path_advice(site: &Site) -> Option<String> {
 
 impl Install {
     pub fn install(self) -> anyhow::Result<ExitCode> {
-        let site = site(self.project)?;
-        let hook = site.binaries.join("phasewall-hook");
-        ensure!(
-            hook.is_file(),
-            "{} is missing: install all of phasewall's binaries together",
-            hook.display()
-        );
+        let site = self.site()?;
+        here::binary("phasewall-hook")?;
         let hosts = self.chosen(|host| site.has(host));
         if hosts.is_empty() {
             let names = HOSTS.iter().map(|host| host.name()).collect::<Vec<_>>().join(", ");
@@ -67,18 +48,18 @@ impl Install {
         let plans = hosts.iter().map(|host| Plan::install(*host, &site)).collect::<Result<Vec<_>, _>>()?;
         for (host, plan) in hosts.iter().zip(plans) {
             self.carry_out(host.name(), &plan, "already wired")?;
-            for note in host.installer().notes(&site) {
+            for note in host.notes(&site) {
                 say(format!("  {note}"))?;
             }
             if !self.dry_run {
-                for Fault { what, fix } in host.installer().faults(&site, &project()?) {
+                for Fault { what, fix } in host.faults(&site, &here::project()?) {
                     say(format!("  WARNING: {what}. Fix: {fix}."))?;
                 }
             }
         }
         if !self.project {
             // The hooks work without the service, since the daemon also starts on demand.
-            let enabled = service::enable(self.dry_run)
+            let enabled = systemd::enable(self.dry_run)
                 .unwrap_or_else(|error| Some(format!("The systemd service is not enabled: {error:#}")));
             enabled.map_or(Ok(()), say)?;
         }
@@ -91,7 +72,7 @@ impl Install {
 
     pub fn uninstall(self) -> anyhow::Result<ExitCode> {
         person::require("uninstall")?;
-        let site = site(self.project)?;
+        let site = self.site()?;
         let hosts = self.chosen(|_| true);
         let plans = hosts.iter().map(|host| Plan::uninstall(*host, &site)).collect::<Result<Vec<_>, _>>()?;
         for (host, plan) in hosts.iter().zip(plans) {
@@ -102,9 +83,13 @@ impl Install {
                 && Plan::uninstall(*host, &site).is_ok_and(|plan| plan.changes().next().is_some())
         };
         if !self.project && !HOSTS.iter().any(stays_wired) {
-            service::disable(self.dry_run)?.map_or(Ok(()), say)?;
+            systemd::disable(self.dry_run)?.map_or(Ok(()), say)?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn site(&self) -> anyhow::Result<Site> {
+        if self.project { here::projects_site() } else { here::users_site() }
     }
 
     fn chosen(&self, by_default: impl Fn(&dyn Host) -> bool) -> Vec<&'static dyn Host> {

@@ -1,15 +1,14 @@
 //! `phasewall start`
 
-use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use phasewall_daemon::library::{self, Asker};
-use phasewall_daemon::{git, settings};
+use phasewall_daemon::library::Asker;
+use phasewall_daemon::settings;
 use phasewall_hosts::wording::{self, Way};
 use phasewall_protocol::{Client, StartOptions};
 
-use crate::person;
 use crate::terminal::say;
+use crate::{here, person};
 
 #[derive(clap::Args)]
 pub struct Start {
@@ -35,7 +34,7 @@ impl Start {
         let (client, caller) = (Client::from_env()?, person::caller()?);
         let by_person = caller.host.is_none();
         let asker = if by_person { Asker::Person } else { Asker::Agent };
-        let sources = library::find(client.folders(), &git::project_of(&caller.cwd), &self.workflow, asker)?;
+        let sources = here::sources(&self.workflow, asker)?;
         let options = StartOptions {
             hardened: self.hardened,
             observed: self.observe,
@@ -43,7 +42,7 @@ impl Start {
             replace: by_person,
             ..StartOptions::default()
         };
-        let (proof, environment) = (client.proof()?, environment());
+        let (proof, environment) = (client.proof()?, here::environment());
         let run = client.ask(phasewall_protocol::Start { caller, proof, sources, options, environment })?;
 
         let mode = match (run.hardened, run.observed) {
@@ -61,11 +60,4 @@ impl Start {
         say(wording::briefing(&run, Way::Shell, !by_person))?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// This process's variables, in which a run's checks will run.
-pub fn environment() -> BTreeMap<String, String> {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
 }

@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use phasewall_daemon::git;
 use phasewall_hosts::wording::{self, Way};
 use phasewall_protocol::{Client, RunStatus, RunView};
 use serde_json::json;
 
+use crate::gate::diff_at_gate;
 use crate::person;
 use crate::terminal::{say, say_json};
 
@@ -55,14 +55,4 @@ fn one_line(run: &RunView) -> String {
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(" [{note}]")).collect();
     format!("{}: {}{notes}", run.workflow, run.phase).replace('\n', " ")
-}
-
-/// What the run has changed so far, for the person who must answer its gate.
-pub fn diff_at_gate(run: &RunView) -> Option<String> {
-    let diff = git::diff_since(&run.project, run.gate.as_ref().and(run.base.as_ref())?)?;
-    Some(if diff.is_empty() {
-        "No file has changed so far.".into()
-    } else {
-        format!("Changes so far:\n{diff}")
-    })
 }

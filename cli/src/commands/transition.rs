@@ -9,6 +9,7 @@ use phasewall_workflows::definition::Context;
 use phasewall_workflows::machine::Move;
 
 use crate::exit::{NO, Refusal};
+use crate::gate::diff_at_gate;
 use crate::person;
 use crate::terminal::say;
 
@@ -52,7 +53,7 @@ impl Transition {
         };
         say(headline)?;
         say(wording::briefing(&moved.run, Way::Shell, false))?;
-        if let Some(diff) = super::status::diff_at_gate(&moved.run).filter(|_| !for_agent) {
+        if let Some(diff) = diff_at_gate(&moved.run).filter(|_| !for_agent) {
             say(format!("\n{}", diff.trim_end()))?;
         }
         Ok(code)

@@ -11,7 +11,7 @@ use phasewall_workflows::definition::printable;
 use phasewall_workflows::yaml;
 
 use crate::terminal::say;
-use crate::{exit, person};
+use crate::{exit, here, person};
 
 #[derive(clap::Args)]
 pub struct Trust {
@@ -31,7 +31,7 @@ impl Trust {
         if !self.dry_run {
             person::require("trust")?;
         }
-        let (folders, project) = super::authoring::here()?;
+        let (folders, project) = (Folders::from_env()?, here::project()?);
         let library = Library::open(&folders, &project);
         let settings = trust::settings_path(&project);
         let mut paths: Vec<_> = self.files.iter().map(|file| file_called(&library, file)).collect();

@@ -4,19 +4,18 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use phasewall_daemon::library::{self, Asker};
-use phasewall_daemon::{git, settings};
+use phasewall_daemon::library::Asker;
+use phasewall_daemon::settings;
 use phasewall_hosts::Host;
 use phasewall_hosts::install::on_path;
 use phasewall_protocol::{Binding, Caller, Client, RunId, RunView, Start, StartOptions};
-use phasewall_workflows::definition;
+use phasewall_workflows::definition::Workflow;
 use serde::{Deserialize, Serialize};
 
 use super::delivery::Delivery;
 use super::worktree::Worktree;
-use crate::commands::start::environment;
 use crate::exit::Refusal;
-use crate::person;
+use crate::{here, person};
 
 pub struct Task {
     pub host: &'static dyn Host,
@@ -55,21 +54,18 @@ pub struct Begun {
 }
 
 pub fn begin(task: Task) -> anyhow::Result<Begun> {
-    let (client, here) = (Client::from_env()?, person::caller()?);
+    let (client, cwd, checkout) = (Client::from_env()?, here::folder()?, here::project()?);
     ensure_installed(task.host)?;
-    let checkout = git::project_of(&here.cwd);
-    let sources = library::find(client.folders(), &checkout, &task.workflow, Asker::Person)?;
-    let root = sources.first().context("no workflow was found")?;
-    let meta = definition::load(&root.name, &root.text)?.meta;
+    let sources = here::sources(&task.workflow, Asker::Person)?;
+    let (name, Workflow { meta, .. }) = here::root_of(&sources)?;
 
     let mut delivery = None;
     if task.worktree || meta.workspace.is_some() {
         Delivery::ensure_commands(&meta, &*settings::load(client.folders(), Some(&checkout))?)?;
-        let worktree = Worktree::add(client.folders(), &checkout, &root.name)?;
+        let worktree = Worktree::add(client.folders(), &checkout, name)?;
         delivery = Some(Delivery::new(worktree, &meta, &task.prompt));
     }
-    let folder =
-        delivery.as_ref().map_or_else(|| here.cwd.clone(), |delivery| delivery.worktree.place_of(&here.cwd));
+    let folder = delivery.as_ref().map_or_else(|| cwd.clone(), |delivery| delivery.worktree.place_of(&cwd));
     let options = StartOptions {
         hardened: task.hardened,
         test: task.test,
@@ -79,9 +75,9 @@ pub fn begin(task: Task) -> anyhow::Result<Begun> {
         ..StartOptions::default()
     };
     let caller = Caller { cwd: folder.clone(), ..Caller::default() };
-    let started = client
-        .proof()
-        .and_then(|proof| client.ask(Start { caller, proof, sources, options, environment: environment() }));
+    let started = client.proof().and_then(|proof| {
+        client.ask(Start { caller, proof, sources, options, environment: here::environment() })
+    });
     if let (Err(_), Some(delivery)) = (&started, &delivery) {
         delivery.worktree.remove()?;
     }
@@ -126,7 +122,7 @@ impl Begun {
 }
 
 fn ensure_installed(host: &dyn Host) -> anyhow::Result<()> {
-    let program = host.installer().program();
+    let program = host.program();
     if on_path(program).is_none() {
         bail!("the host's client, `{program}`, was not found on PATH: install it, or choose another --host");
     }

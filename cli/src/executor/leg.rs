@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use phasewall_hosts::AGENT_VARIABLE;
 use phasewall_hosts::install::Site;
 use phasewall_hosts::launch::{Launch, Launcher, Reader, Sign};
-use phasewall_protocol::{Leg, RUN_VARIABLE, RunStatus, Spend, Tokens, Usage};
+use phasewall_protocol::{Leg, RUN_VARIABLE, Spend, Tokens, Usage};
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep_until};
 
@@ -16,7 +16,7 @@ use super::child::{Child, Heard};
 use super::progress::Event;
 use super::routing::{self, Choice};
 use super::{Ending, Executor, News, later};
-use crate::commands::install::site;
+use crate::here;
 
 /// For a host that ends its own turn, whose other tools may still be running.
 const TIME_TO_END: Duration = Duration::from_secs(20);
@@ -59,7 +59,7 @@ impl Executor {
     pub(super) async fn run_leg(&mut self) -> anyhow::Result<Option<Ending>> {
         let launcher = self.host.launcher().context("this host cannot be launched")?;
         let files = tempfile::tempdir_in(self.client.folders().state.join("jobs"))?;
-        let mut flight = self.launch(launcher, &site(false)?, files.path())?;
+        let mut flight = self.launch(launcher, &here::users_site()?, files.path())?;
         let mut heard_at = Instant::now();
         let status = loop {
             let silence_ends = heard_at + self.limits.silence.min(Duration::from_hours(24));
@@ -80,7 +80,7 @@ impl Executor {
                     News::Run(run) => {
                         self.catch_up(&mut flight)?;
                         self.learn((*run)?);
-                        if matches!(self.run.status, RunStatus::Stopped | RunStatus::Paused) {
+                        if !self.run.status.is_in_force() {
                             flight.end_within(Duration::ZERO);
                         } else if flight.leg.is_over(&self.run) {
                             flight.end_within(if launcher.ends_turn_when_told() { TIME_TO_END } else { TIME_TO_RECORD });
@@ -138,7 +138,7 @@ impl Executor {
             listed: self.run.rules.allowed_tools.as_deref(),
         };
 
-        let program = self.host.installer().program();
+        let program = self.host.program();
         let mut command = Command::new(program);
         // The agent must find `phasewall transition`.
         let inherited = env::var_os("PATH").unwrap_or_default();

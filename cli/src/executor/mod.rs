@@ -30,7 +30,7 @@ use job::{Begun, Job};
 pub use job::{Task, begin, resume};
 use progress::{Event, Progress, Summary};
 
-use crate::commands::status::diff_at_gate;
+use crate::gate::diff_at_gate;
 use crate::terminal::plain;
 
 pub struct Limits {

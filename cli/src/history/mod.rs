@@ -7,7 +7,6 @@ use phasewall_daemon::{Archive, PastRun, StoreError, git};
 use phasewall_protocol::{Client, Failure, LogPage, ReadLog, Record, RunId};
 
 use crate::exit::Refusal;
-use crate::person;
 
 pub struct History {
     client: Client,
@@ -32,7 +31,7 @@ impl History {
 
     /// The run with this id, or else the last one of the current project.
     pub fn run(&self, id: Option<RunId>) -> anyhow::Result<PastRun> {
-        let here = git::resolved(&person::caller()?.cwd);
+        let here = git::resolved(&crate::here::folder()?);
         let found = self.read(|archive| {
             let id = if id.is_some() { id } else { archive.last_run_in(&here)? };
             id.map_or(Ok(None), |id| archive.run(id))

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::question::{Consent, Outcome};
 use super::requests::Request;
 use super::{manual, views};
-use crate::commands::status::diff_at_gate;
+use crate::gate::diff_at_gate;
 use crate::person;
 
 /// Codex gives up on a tool after a minute.
@@ -107,7 +107,7 @@ impl Session {
         let Some(run) = self.run()? else { return Ok(idle) };
         let active = json!({
             "active_workflow": run.workflow, "current_state": run.phase, "status": run.status,
-            "iteration": run.calls, "transition_count": run.transitions, "is_final": views::is_final(&run),
+            "iteration": run.calls, "transition_count": run.transitions, "is_final": run.status.is_final(),
             "run_id": run.id.to_string(), "hardened": run.hardened, "usage": views::budget(&run),
         });
         Ok(views::merged(idle, active))
@@ -207,7 +207,7 @@ impl Session {
 fn moved(from: &str, step: &Move, run: &RunView) -> Value {
     let base = json!({
         "transitioned": true, "from": from, "to": run.phase, "requires_approval": false,
-        "is_final": views::is_final(run), "usage": views::budget(run), "briefing": views::briefing(run),
+        "is_final": run.status.is_final(), "usage": views::budget(run), "briefing": views::briefing(run),
     });
     let open: Vec<_> = run.fork.iter().flat_map(|fork| &fork.open).map(|(branch, _)| branch).collect();
     let (status, more) = match step {

@@ -1,17 +1,13 @@
 //! A run in the fields that Statewright's clients read.
 
 use phasewall_hosts::wording::{self, Way};
-use phasewall_protocol::{ReadLog, RunStatus, RunView};
+use phasewall_protocol::{ReadLog, RunView};
 use phasewall_workflows::definition::Workflow;
 use serde_json::{Map, Value, json};
 
 use crate::history::History;
 
 const TOKEN_FIELDS: [&str; 3] = ["input_tokens", "cached_tokens", "output_tokens"];
-
-pub fn is_final(run: &RunView) -> bool {
-    matches!(run.status, RunStatus::Completed | RunStatus::Failed)
-}
 
 pub fn briefing(run: &RunView) -> String {
     wording::briefing(run, Way::Mcp, true)
@@ -31,7 +27,7 @@ pub fn state(run: &RunView, workflow: &Workflow) -> Value {
         "workflow": run.workflow,
         "state": run.phase,
         "status": run.status,
-        "is_final": is_final(run),
+        "is_final": run.status.is_final(),
         "transitions": run.exits,
         "iteration": run.calls,
         "transition_count": run.transitions,

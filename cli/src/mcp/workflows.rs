@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::question::{Consent, Outcome};
 use super::session::Session;
 use super::views;
-use crate::commands::start::environment;
+use crate::here::environment;
 
 impl Session {
     pub fn list(&self) -> anyhow::Result<Value> {
@@ -48,7 +48,7 @@ impl Session {
             anyhow::bail!("Run {id} is not the run here, so it cannot be resumed.");
         }
         match current {
-            Some(run) if resume && !views::is_final(&run) && self.is_run_of(&run, &name) => {
+            Some(run) if resume && !run.status.is_final() && self.is_run_of(&run, &name) => {
                 let resumed = if run.status == RunStatus::Paused {
                     self.control(&run, Order::Resume)?.run
                 } else {

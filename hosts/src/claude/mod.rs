@@ -14,7 +14,6 @@ use phasewall_protocol::Caller;
 use phasewall_workflows::call::{Action, Traits};
 
 use crate::hook::{self, Moment};
-use crate::install::Installer;
 use crate::launch::Launcher;
 use crate::tool_use::{replaced, with_effect};
 use crate::{Fields, Host, MCP_SERVER, PayloadError, ShellMarks, ToolUse, Transcript, environment};
@@ -180,10 +179,6 @@ impl Host for Claude {
 
     fn transcript(&self) -> Option<Box<dyn Transcript>> {
         Some(Box::<transcript::Reader>::default())
-    }
-
-    fn installer(&self) -> &dyn Installer {
-        self
     }
 
     fn launcher(&self) -> Option<&dyn Launcher> {

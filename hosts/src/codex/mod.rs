@@ -12,7 +12,7 @@ use phasewall_workflows::call::{Action, Call};
 use serde_json::Value;
 
 use crate::hook::{self, Moment, Reply};
-use crate::install::{Installer, Site};
+use crate::install::Site;
 use crate::launch::Launcher;
 use crate::{Fields, Host, PayloadError, ShellMarks, ToolUse, Transcript, environment, patch};
 
@@ -107,10 +107,6 @@ impl Host for Codex {
 
     fn transcript(&self) -> Option<Box<dyn Transcript>> {
         Some(Box::<transcript::Reader>::default())
-    }
-
-    fn installer(&self) -> &dyn Installer {
-        self
     }
 
     fn launcher(&self) -> Option<&dyn Launcher> {

@@ -126,10 +126,6 @@ impl Host for Cursor {
         ShellMarks { any_of: &["CURSOR_AGENT"], session: None }
     }
 
-    fn installer(&self) -> &dyn Installer {
-        self
-    }
-
     fn launcher(&self) -> Option<&dyn Launcher> {
         Some(self)
     }

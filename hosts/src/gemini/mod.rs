@@ -9,7 +9,6 @@ use phasewall_workflows::call::Action;
 use serde_json::{Value, json};
 
 use crate::hook::{self, Moment, Reply};
-use crate::install::Installer;
 use crate::tool_use::replaced;
 use crate::{Fields, Host, PayloadError, ShellMarks, ToolUse, environment};
 
@@ -95,10 +94,6 @@ impl Host for Gemini {
 
     fn rewritten_tool(&self) -> Option<&'static str> {
         Some("run_shell_command")
-    }
-
-    fn installer(&self) -> &dyn Installer {
-        self
     }
 
     fn answer(&self, payload: &Fields, reply: Reply) -> Option<Value> {

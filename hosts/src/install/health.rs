@@ -28,16 +28,15 @@ pub fn examine(host: &dyn Host, site: &Site, project: &Path) -> Health {
             return Health::Faulty(vec![Fault { what: error.to_string(), fix: "mend that file".into() }]);
         }
     };
-    let installer = host.installer();
     let Some((event, _)) = host.events().iter().find(|(_, moment)| *moment == Moment::BeforeTool) else {
         return Health::NotWired;
     };
-    let wired = installer.wiring(site).iter().find_map(|wiring| wired_line(wiring, event));
-    let by_plugin = || installer.has_plugin(site).then(|| site.hook_line(host, Moment::BeforeTool));
+    let wired = host.wiring(site).iter().find_map(|wiring| wired_line(wiring, event));
+    let by_plugin = || host.has_plugin(site).then(|| site.hook_line(host, Moment::BeforeTool));
     let Some(line) = wired.clone().or_else(by_plugin) else { return Health::NotWired };
 
     let reinstall = format!("run `{}`", site.install_command(host));
-    let mut faults = installer.faults(site, project);
+    let mut faults = host.faults(site, project);
     faults.extend(try_denied_call(host, site, event, &line).err());
     if faults.is_empty() && wired.is_some() {
         faults.extend(plan.changes().map(|change| Fault {
@@ -81,7 +80,7 @@ fn wired_line(wiring: &Wiring, event: &str) -> Option<String> {
 
 /// Asks to write into phasewall's own state, which needs no run to be refused. Nothing is written.
 fn try_denied_call(host: &dyn Host, site: &Site, event: &str, line: &str) -> Result<(), Fault> {
-    let (tool, argument) = host.installer().probe();
+    let (tool, argument) = host.probe();
     let file = site.state.join("doctor");
     let input = match tool {
         "apply_patch" => format!("*** Begin Patch\n*** Add File: {}\n*** End Patch", file.display()),

@@ -96,7 +96,7 @@ impl Site {
 
     /// The hook and its arguments. A second one tells the project's hook from the user's.
     pub(crate) fn hook_call(&self, host: &dyn Host) -> String {
-        let apart = self.project.is_some() && !host.installer().runs_equal_hooks_once();
+        let apart = self.project.is_some() && !host.runs_equal_hooks_once();
         format!("{} {}{}", quote(&self.binary(HOOK_BINARY)), host.name(), if apart { " project" } else { "" })
     }
 
@@ -125,11 +125,11 @@ impl Site {
 
     /// Whether the user has this host: its client is on `PATH`, or its folder exists.
     pub fn has(&self, host: &dyn Host) -> bool {
-        let users = host.installer().wiring(&Self { project: None, ..self.clone() });
+        let users = host.wiring(&Self { project: None, ..self.clone() });
         let folder = users.first().and_then(|wiring| {
             wiring.file.ancestors().nth(if matches!(wiring.content, Content::Whole(_)) { 2 } else { 1 })
         });
-        on_path(host.installer().program()).is_some() || folder.is_some_and(Path::is_dir)
+        on_path(host.program()).is_some() || folder.is_some_and(Path::is_dir)
     }
 }
 

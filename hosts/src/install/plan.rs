@@ -76,7 +76,7 @@ impl Plan {
             let mode = if shared { 0o666 } else { PRIVATE };
             Ok(Change { file: wiring.file.clone(), before, after, mode, is_link, receipt_file, receipt })
         };
-        let changes = host.installer().wiring(site).into_iter().map(change).collect::<Result<_, _>>()?;
+        let changes = host.wiring(site).into_iter().map(change).collect::<Result<_, _>>()?;
         Ok(Self { changes, installs })
     }
 

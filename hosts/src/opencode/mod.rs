@@ -80,10 +80,6 @@ impl Host for Opencode {
         Some("bash")
     }
 
-    fn installer(&self) -> &dyn Installer {
-        self
-    }
-
     fn launcher(&self) -> Option<&dyn Launcher> {
         Some(self)
     }

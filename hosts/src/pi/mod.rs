@@ -67,10 +67,6 @@ impl Host for Pi {
         Some("bash")
     }
 
-    fn installer(&self) -> &dyn Installer {
-        self
-    }
-
     fn launcher(&self) -> Option<&dyn Launcher> {
         Some(self)
     }

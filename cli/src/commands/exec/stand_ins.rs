@@ -6,20 +6,17 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use phasewall_hosts::install::on_path;
-use phasewall_protocol::{Folders, sibling_binary};
+use phasewall_protocol::Folders;
 use phasewall_shim::shell::{PYTHON_FOLDER, SHELL_VARIABLES};
+
+use crate::here;
 
 const PYTHON_START_UP: &str = include_str!("sitecustomize.py");
 
 pub fn variables(folders: &Folders) -> anyhow::Result<Vec<(&'static str, OsString)>> {
-    let wrapper = sibling_binary("phasewall-sh")?;
-    ensure!(
-        wrapper.is_file(),
-        "{} is missing: install all of phasewall's binaries together",
-        wrapper.display()
-    );
+    let wrapper = here::binary("phasewall-sh")?;
     // One folder for each installation and version, so that none changes under a running agent.
     let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((&wrapper, PYTHON_START_UP));
     let links = folders.state.join(format!("exec-{id:016x}"));

@@ -9,13 +9,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use phasewall_daemon::disk::Disk;
-use phasewall_daemon::library::{self, Asker};
+use phasewall_daemon::library::Asker;
 use phasewall_daemon::{git, load_bundle, places, settings};
 use phasewall_protocol::{Folders, RunId};
 use phasewall_workflows::classes::Classes;
 
+use crate::here;
 use crate::history::History;
-use crate::person;
 use crate::terminal::{say, say_json};
 use bench::{Bench, Setting};
 use past::Past;
@@ -66,10 +66,7 @@ impl Replay {
             None => settings::load(&folders, Some(project))?,
         };
         let bundle = match &self.workflow {
-            Some(name) => {
-                let here = git::project_of(&person::caller()?.cwd);
-                Some(load_bundle(&library::find(&folders, &here, name, Asker::Reader)?)?)
-            }
+            Some(name) => Some(load_bundle(&here::sources(name, Asker::Reader)?)?),
             None => run.map(|run| run.bundle.clone()),
         };
         let workflow = bundle.as_ref().and_then(|bundle| bundle.workflows.get(&bundle.root));

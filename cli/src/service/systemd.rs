@@ -10,8 +10,8 @@ use phasewall_protocol::{Client, Folders, sibling_binary};
 
 const SOCKET: &str = "phasewall.socket";
 const SERVICE: &str = "phasewall.service";
-const SOCKET_UNIT: &str = include_str!("../../packaging/systemd/phasewall.socket");
-const SERVICE_UNIT: &str = include_str!("../../packaging/systemd/phasewall.service");
+const SOCKET_UNIT: &str = include_str!("../../../packaging/systemd/phasewall.socket");
+const SERVICE_UNIT: &str = include_str!("../../../packaging/systemd/phasewall.service");
 const PACKAGED_START: &str = "ExecStart=/usr/bin/phasewalld";
 
 /// Has systemd hold the daemon's socket. Gives a line for the person, or `None` if nothing was to be done.
@@ -33,7 +33,7 @@ pub fn enable(dry_run: bool) -> anyhow::Result<Option<String>> {
     }
     systemctl(&["daemon-reload"])?;
     // A daemon that was started on demand holds the socket's place.
-    crate::commands::daemon::stop(&client)?;
+    super::stop(&client)?;
     systemctl(&["enable", "--now", SOCKET])?;
     Ok(Some(format!("Enabled the systemd user unit {SOCKET}. Its log: journalctl --user -u phasewall")))
 }
