@@ -71,6 +71,9 @@ pub struct RunState {
     pub driver: Option<String>,
     /// Some agent's host sandboxes its shell, so checks are confined.
     pub sandboxed: bool,
+    /// An agent's own process has been confined, so checks are too, even in a plain run.
+    #[serde(default)]
+    pub confined_agent: bool,
     /// Seconds since the Unix epoch.
     pub last_active: i64,
     /// It sat idle for hours, so nobody is urged on until it moves again.
@@ -171,6 +174,7 @@ impl RunState {
             conversations: BTreeMap::new(),
             driver: None,
             sandboxed: false,
+            confined_agent: false,
             last_active: charter.started_at.as_second(),
             dormant: false,
             nudges: Nudges::default(),

@@ -74,7 +74,7 @@ impl Service {
         let run = self.run(id)?;
         let here = run.state.progress.position(&run.bundle, branch).map_err(refused)?;
         let (mut check, unpinned) = prepare(run, &here, caller, guard)?;
-        if run.confines() || run.state.sandboxed {
+        if run.confines_checks() || run.state.sandboxed {
             check.ticket = Some(self.write_ticket(
                 id,
                 None,

@@ -48,6 +48,12 @@ pub async fn confine(shared: &Shared, request: Confine, connection: &Rc<OwnedFd>
         _ => (shared.borrow_mut().run_holding(&request.caller), Needs::default()),
     };
     let mut service = shared.borrow_mut();
+    if let Some(id) = id.filter(|_| matches!(request.purpose, Purpose::Lasting))
+        && !service.run(id)?.holds_by_kernel()
+    {
+        service.run_mut(id)?.state.confined_agent = true;
+        service.save(Some(id), &[], Durability::Written)?;
+    }
     let grant = service.grant(id, &request, needs)?;
     service.brokers.0.retain(|broker| broker.strong_count() > 0);
     service.brokers.0.push(Rc::downgrade(connection));
@@ -183,7 +189,7 @@ impl Service {
             moved: &Default::default(),
         };
         let binds = |run: &&Run| match purpose {
-            Purpose::Check => run.confines(),
+            Purpose::Check => run.confines_checks(),
             _ => run.status() != RunStatus::Paused && !run.charter.observed,
         };
         let phase =
@@ -228,9 +234,18 @@ impl Run {
             && self.status() != RunStatus::Paused
     }
 
+    pub(super) fn holds_by_kernel(&self) -> bool {
+        self.charter.hardened || self.state.confined_agent
+    }
+
+    /// A check runs the agent's code, which must get no more there than it has itself.
+    pub(super) fn confines_checks(&self) -> bool {
+        self.holds_by_kernel() && !self.charter.observed && self.status() != RunStatus::Paused
+    }
+
     /// Whether the agent's commands must start confined.
     pub(super) fn confines(&self) -> bool {
-        self.charter.hardened && !self.charter.observed && self.status() != RunStatus::Paused
+        self.charter.hardened && self.confines_checks()
     }
 }
 

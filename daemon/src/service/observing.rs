@@ -57,7 +57,7 @@ impl Service {
                 Ok(guidance)
             }
             AgentEvent::Prompt { text, automatic } => {
-                let may_be_forged = !unconfined && self.run(id)?.charter.hardened;
+                let may_be_forged = !unconfined && self.run(id)?.holds_by_kernel();
                 self.prompt(id, &caller, &text, automatic || may_be_forged)
             }
             AgentEvent::ToolDone { tool, result_bytes, output } => {

@@ -55,9 +55,9 @@ impl Archive {
         Ok(())
     }
 
-    /// The newest run of the innermost project that holds the resolved `folder`.
+    /// The newest run of the innermost project that holds the resolved `folder`, or of a worktree made from it.
     pub fn last_run_in(&self, folder: &Path) -> Result<Option<RunId>, StoreError> {
-        let sql = "SELECT id FROM runs WHERE charter ->> 'project' = ? ORDER BY id DESC LIMIT 1";
+        let sql = "SELECT id FROM runs WHERE ? IN (charter ->> 'project', charter ->> 'checkout') ORDER BY id DESC LIMIT 1";
         let mut query = self.0.prepare(sql)?;
         let newest =
             |project: &Path| query.query_row([project.to_string_lossy()], |row| row.get(0)).optional();

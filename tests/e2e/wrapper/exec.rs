@@ -97,6 +97,17 @@ fn hardened_it_holds_the_agents_own_writes_and_follows_the_phase() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_confined_agent_gains_nothing_through_the_check_of_a_plain_run() {
+    let world = World::new();
+    world.write("check.sh", "echo x > notes.txt; touch ~/outside; true\n");
+    world.phasewall(&["start", "bugfix", "--test", "sh check.sh"]).ok();
+    world.phasewall(&["force", "testing"]).ok();
+    exec(&world, &["--hardened"], "phasewall transition PASS").ok();
+    assert_eq!(world.sh("cat notes.txt; ls ~/outside").stdout, "alpha\n");
+}
+
+#[test]
 #[ignore = "needs python3"]
 fn a_python_agents_calls_of_bin_sh_are_judged() {
     let mut world = world_in("planning");
