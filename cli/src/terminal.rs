@@ -27,6 +27,11 @@ pub fn say(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", plain(text.as_ref()))
 }
 
+/// Prints a remark on stderr, where it does not mix with a result. If that is closed, nobody is left to tell.
+pub fn note(text: &str) {
+    _ = writeln!(io::stderr(), "phasewall: {}", plain(text));
+}
+
 /// Prints a value as one line of JSON.
 pub fn say_json(value: &impl Serialize) -> io::Result<()> {
     write_json(&mut io::stdout(), value)

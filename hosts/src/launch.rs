@@ -20,6 +20,11 @@ pub trait Launcher {
         None
     }
 
+    /// The name under which the host knows a model.
+    fn own_name<'a>(&self, model: &'a str) -> &'a str {
+        model
+    }
+
     /// Whether a model's name can pick its provider too.
     fn switches_provider(&self) -> bool {
         false
@@ -69,10 +74,6 @@ pub trait Reader {
 pub enum Sign {
     Session(String),
     Said(String),
-    Tool {
-        name: String,
-        subject: String,
-    },
     /// The tokens of one answer from the model.
     Answer {
         model: Option<String>,
@@ -141,11 +142,21 @@ pub(crate) fn without_provider(model: &str) -> &str {
     ["anthropic/", "openai/"].iter().find_map(|provider| model.strip_prefix(provider)).unwrap_or(model)
 }
 
-pub(crate) fn text(value: &Value, pointer: &str) -> Option<String> {
-    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+/// The string that tells what kind of line or item this is, or nothing.
+pub(crate) fn kind<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-pub(crate) fn items<'a>(value: &'a Value, pointer: &str) -> impl Iterator<Item = &'a Value> {
+pub(crate) fn text(value: &Value, pointer: &str) -> Option<String> {
+    Some(kind(value, pointer)).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// The text in a message's content.
+pub(crate) fn said(line: &Value) -> impl Iterator<Item = Sign> {
+    items(line, "/message/content").filter_map(|part| text(part, "/text")).map(Sign::Said)
+}
+
+fn items<'a>(value: &'a Value, pointer: &str) -> impl Iterator<Item = &'a Value> {
     value.pointer(pointer).and_then(Value::as_array).into_iter().flatten()
 }
 
@@ -171,12 +182,4 @@ impl Figures {
                 .filter(|cost| *cost > 0.0),
         }
     }
-}
-
-/// A tool call, with the argument that says most about it.
-pub(crate) fn tool_sign(name: Option<String>, input: Option<&Value>) -> Option<Sign> {
-    const TELLING: [&str; 8] =
-        ["command", "file_path", "filePath", "pattern", "path", "event", "url", "description"];
-    let subject = TELLING.iter().find_map(|key| input?.get(key)?.as_str()).unwrap_or_default().to_owned();
-    Some(Sign::Tool { name: name?, subject })
 }

@@ -27,10 +27,7 @@ fn checked(guard: &str) -> String {
 #[test]
 fn a_gate_waits_for_a_person_and_shows_the_diff() {
     let world = World::new();
-    world.write(
-        world.home.join(".config/phasewall/config.yaml"),
-        r#"notify: echo "$PHASEWALL_MESSAGE" > ~/told"#,
-    );
+    world.configure(r#"notify: echo "$PHASEWALL_MESSAGE" > ~/told"#);
     world.start(GATED, &[]);
     world.write("notes.txt", "changed\n");
     world.phasewall(&["transition", "READY"]).exits(1).says("approval");

@@ -177,6 +177,14 @@ fn doctor_proves_each_host_and_names_the_fix_for_each_fault() {
 }
 
 #[test]
+fn start_says_so_if_no_agent_is_wired() {
+    let world = World::new();
+    world.phasewall(&["start", "review"]).ok().says("holds none yet");
+    world.phasewall(&["install", "pi", "--project"]).ok();
+    assert_eq!(world.phasewall(&["start", "review"]).ok().stderr, "");
+}
+
+#[test]
 fn a_moved_binary_denies_with_the_way_to_install_and_install_mends_it() {
     let world = World::new();
     let elsewhere = world.home.join("it's a $folder");

@@ -29,6 +29,7 @@ mod real_hosts;
 mod resilience;
 mod runs;
 mod scratch;
+mod stand_ins;
 mod statewright;
 mod world;
 mod wrapper;

@@ -4,7 +4,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Stdio;
 
 use crate::world::{Ran, World, binaries, eventually};
 
@@ -13,14 +12,11 @@ const PACKAGING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging");
 /// Puts a `systemctl` on the path that manages `home`, and only records what it is told.
 fn stand_in_for_systemctl(world: &mut World, home: &Path) {
     let script = format!(
-        "#!/bin/sh\necho \"$*\" >>{}/systemctl.log\ntest \"$2\" != show-environment || echo HOME={}\n",
+        "echo \"$*\" >>{}/systemctl.log\ntest \"$2\" != show-environment || echo HOME={}",
         world.outside().display(),
         home.display()
     );
-    let program = world.write(world.outside().join("bin/systemctl"), &script);
-    Ran::of(world.command("chmod").arg("+x").arg(&program), "").ok();
-    let path = format!("{}:{}", program.parent().unwrap().display(), world.env["PATH"]);
-    world.env.insert("PATH".into(), path);
+    world.stand_in("systemctl", &script);
 }
 
 fn orders(world: &World) -> String {
@@ -86,14 +82,16 @@ fn the_daemon_serves_on_a_socket_that_systemd_holds_and_says_that_it_is_ready() 
     let mut manager = world.command("systemd-socket-activate");
     manager.arg("--listen").arg(&socket).args(["-E", "XDG_RUNTIME_DIR", "-E"]);
     manager.arg(format!("NOTIFY_SOCKET={}/notify", runtime.display())).arg(binaries().join("phasewalld"));
-    let mut manager = manager.stderr(Stdio::null()).spawn().unwrap();
-    eventually("systemd listens", || socket.exists());
+    let messages = runtime.join("messages");
+    let mut manager = manager.stderr(fs::File::create(&messages).unwrap()).spawn().unwrap();
+    eventually("systemd listens", || fs::read_to_string(&messages).unwrap().contains("Listening on"));
 
     world.phasewall(&["start", "bugfix", "--test", "true"]).ok();
     assert_eq!(world.judge_line("touch made"), "deny");
     assert_eq!(world.daemon_pid(), Some(rustix::process::Pid::from_child(&manager)));
     let mut notice = [0; 7];
-    notices.set_nonblocking(true).and_then(|()| notices.recv(&mut notice)).unwrap();
+    notices.set_nonblocking(true).unwrap();
+    eventually("the daemon sends its notice", || notices.recv(&mut notice).is_ok());
     assert_eq!(&notice, b"READY=1");
     world.phasewall(&["daemon", "stop"]).ok();
     assert!(manager.wait().unwrap().success());

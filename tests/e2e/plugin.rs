@@ -69,6 +69,30 @@ fn without_the_programs_only_tool_calls_are_blocked() {
 }
 
 #[test]
+fn doctor_knows_a_codex_that_has_the_plugin_alone() {
+    let world = World::new();
+    let doctor = |settings: &str| {
+        world.write(world.home.join(".codex/config.toml"), settings);
+        world.phasewall(&["doctor", "codex"])
+    };
+    doctor("[plugins.'phasewall@phasewall']\nenabled = false").exits(1).says("not wired");
+    let mut settings = "[plugins.'phasewall@phasewall']\nenabled = true\n".to_owned();
+    doctor(&settings).exits(1).says("the plugin's hooks are untrusted").says("unified_exec_tty");
+    settings += "[features]\nunified_exec_tty = false\n[hooks.state]\n";
+    for event in
+        ["pre_tool_use", "post_tool_use", "session_start", "subagent_start", "user_prompt_submit", "stop"]
+    {
+        settings +=
+            &format!("'phasewall@phasewall:codex/hooks.json:{event}:0:0'.trusted_hash = 'sha256:1'\n");
+    }
+    doctor(&settings).ok().says("codex (plugin): its hook denied a test call");
+    let mut elsewhere = world.command(crate::world::binaries().join("phasewall"));
+    Ran::of(elsewhere.arg("doctor").env("PATH", "/usr/bin:/bin"), "")
+        .exits(1)
+        .says("no phasewall-hook on PATH");
+}
+
+#[test]
 fn only_a_prompt_that_a_person_typed_is_carried_out() {
     let world = World::new();
     let prompt = |fields| world.hook("UserPromptSubmit", fields).ok();
@@ -131,6 +155,7 @@ fn codex_loads_it() {
     };
     codex(&["plugin", "marketplace", "add", MARKETPLACE], &[]).ran.ok();
     codex(&["plugin", "add", "phasewall@phasewall"], &[]).ran.ok();
+    world.phasewall(&["doctor"]).exits(1).says("the plugin's hooks are untrusted");
     // The flag stands for the person, who trusts the hooks under /hooks.
     let say =
         |prompt: &str, steps: &[Step]| codex(&["exec", "--dangerously-bypass-hook-trust", prompt], steps);

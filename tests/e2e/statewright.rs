@@ -229,6 +229,7 @@ fn each_of_statewrights_files_validates_and_is_walked_to_its_end() {
         assert!(!world.phasewall(&["validate", path]).ok().stdout.contains("unknown-workflow"), "{path}");
         let workflow = definition::load(path, &fs::read_to_string(path).unwrap()).unwrap();
         if workflow.meta.workspace.as_ref().is_some_and(|workspace| workspace.required) {
+            // The executor's tests walk it.
             world.phasewall(&["start", path]).exits(1).says("worktree");
             continue;
         }

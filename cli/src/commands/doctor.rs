@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use phasewall_hosts::install::{self, Fault, Health, Site};
+use phasewall_hosts::install::{self, Fault, Health, Site, Wired};
 use phasewall_hosts::{HOSTS, Host};
 use phasewall_protocol::{Client, Ping};
 
@@ -74,10 +74,12 @@ impl Doctor {
 fn examine(host: &dyn Host, sites: &[Site; 2], findings: &mut Findings) -> std::io::Result<bool> {
     let [users, projects] = sites;
     let project = projects.project.as_ref().unwrap_or(&users.home);
-    let mut wired = None;
+    let (mut is_wired, mut installed) = (false, None);
     // In the home folder itself, the project's settings are the user's.
     for site in sites.iter().take(if *project == users.home { 1 } else { 2 }) {
-        let subject = format!("{}{}", host.name(), if site.project.is_some() { " (project)" } else { "" });
+        let by_plugin = Wired::find(host, site) == Some(Wired::ByPlugin);
+        let marks = [site.project.is_some().then_some(" (project)"), by_plugin.then_some(" (plugin)")];
+        let subject: String = [host.name()].into_iter().chain(marks.into_iter().flatten()).collect();
         match install::examine(host, site, project) {
             Health::NotWired => continue,
             Health::Proven => say(format!("ok    {subject}: its hook denied a test call"))?,
@@ -85,10 +87,11 @@ fn examine(host: &dyn Host, sites: &[Site; 2], findings: &mut Findings) -> std::
                 faults.into_iter().try_for_each(|fault| findings.fault(&subject, fault))?
             }
         }
-        wired = Some(site);
+        is_wired = true;
+        installed = Some(site).filter(|_| !by_plugin).or(installed);
     }
-    for note in wired.iter().flat_map(|site| host.notes(site)) {
+    for note in installed.iter().flat_map(|site| host.notes(site)) {
         say(format!("      {note}"))?;
     }
-    Ok(wired.is_some())
+    Ok(is_wired)
 }

@@ -4,10 +4,12 @@ use std::process::ExitCode;
 
 use phasewall_daemon::library::Asker;
 use phasewall_daemon::settings;
+use phasewall_hosts::HOSTS;
+use phasewall_hosts::install::Wired;
 use phasewall_hosts::wording::{self, Way};
 use phasewall_protocol::{Client, StartOptions};
 
-use crate::terminal::say;
+use crate::terminal::{note, say};
 use crate::{here, person};
 
 #[derive(clap::Args)]
@@ -58,6 +60,17 @@ impl Start {
             say(format!("Pinned check: {line}"))?;
         }
         say(wording::briefing(&run, Way::Shell, !by_person))?;
+        if by_person && !any_host_is_wired()? {
+            note(
+                "no agent is wired here, so this run holds none yet. Run `phasewall install`, or start an agent \
+                 that has no hooks with `phasewall exec`.",
+            );
+        }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn any_host_is_wired() -> anyhow::Result<bool> {
+    let sites = [here::users_site()?, here::projects_site()?];
+    Ok(sites.iter().any(|site| HOSTS.iter().any(|host| Wired::find(*host, site).is_some())))
 }

@@ -23,11 +23,14 @@ pub struct Status {
 impl Status {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let caller = person::caller()?;
-        let for_person = caller.host.is_none();
+        let (for_person, folder) = (caller.host.is_none(), caller.cwd.clone());
         match Client::from_env()?.ask(phasewall_protocol::Status { caller })? {
             Some(run) if self.json => say_json(&run)?,
             Some(run) if self.line => say(one_line(&run))?,
             Some(run) => {
+                if for_person && !folder.starts_with(&run.project) {
+                    say(format!("Run {} works in {}.", run.id, run.project.display()))?;
+                }
                 say(wording::briefing(&run, Way::Shell, false))?;
                 if let Some(diff) = diff_at_gate(&run).filter(|_| for_person) {
                     say(format!("\n{}", diff.trim_end()))?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Split};
 use tokio::process::{ChildStderr, ChildStdout, Command};
+use tokio::time::{Instant, sleep_until};
 
 const KEPT_LINES: usize = 12;
 /// Something that the process left running may hold its pipes open.
@@ -18,7 +19,8 @@ pub struct Child {
     group: Option<Pid>,
     stdout: Option<Split<BufReader<ChildStdout>>>,
     stderr: Option<Split<BufReader<ChildStderr>>>,
-    status: Option<ExitStatus>,
+    /// How it ended, and when waiting for more output ends.
+    exit: Option<(ExitStatus, Instant)>,
     tail: VecDeque<String>,
 }
 
@@ -46,7 +48,7 @@ impl Child {
             stdout: process.stdout.take().map(|pipe| BufReader::new(pipe).split(b'\n')),
             stderr: process.stderr.take().map(|pipe| BufReader::new(pipe).split(b'\n')),
             process,
-            status: None,
+            exit: None,
             tail: VecDeque::new(),
         })
     }
@@ -54,17 +56,20 @@ impl Child {
     /// The next line on stdout, or after the last of them the exit. It is safe to cancel.
     pub async fn hear(&mut self) -> io::Result<Heard> {
         loop {
-            let over = self.status;
-            if let Some(status) = over.filter(|_| self.stdout.is_none() && self.stderr.is_none()) {
+            let over = self.exit;
+            if let Some((status, _)) = over.filter(|_| self.stdout.is_none() && self.stderr.is_none()) {
                 return Ok(Heard::Exit(status));
             }
             tokio::select! {
+                biased;
                 line = next_line(&mut self.stdout) => if let Some(line) = line {
                     return Ok(Heard::Line(line));
                 },
                 line = next_line(&mut self.stderr) => line.into_iter().for_each(|line| self.keep(line)),
-                status = self.process.wait(), if over.is_none() => self.status = Some(status?),
-                () = tokio::time::sleep(LAST_OUTPUT), if over.is_some() => (self.stdout, self.stderr) = (None, None),
+                status = self.process.wait(), if over.is_none() => self.exit = Some((status?, Instant::now() + LAST_OUTPUT)),
+                () = sleep_until(over.map_or_else(Instant::now, |(_, end)| end)), if over.is_some() => {
+                    (self.stdout, self.stderr) = (None, None);
+                }
             }
         }
     }

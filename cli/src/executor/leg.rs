@@ -1,5 +1,6 @@
 //! One launch of the host: starts it on the phase's route, follows it, and ends it at the boundary.
 
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 use std::{env, iter};
@@ -24,6 +25,11 @@ const TIME_TO_END: Duration = Duration::from_secs(20);
 const TIME_TO_RECORD: Duration = Duration::from_millis(400);
 const TIME_TO_REPORT: Duration = Duration::from_secs(180);
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
+const LOG_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A host that had to be interrupted records the call before as aborted by the user.
+const HANDOVER: &str = "phasewall restarted your client because the workflow moved on. The user did not interrupt \
+    you: a transition whose result reads as aborted went through, so do not send it again.";
 
 struct Flight {
     leg: Leg,
@@ -60,7 +66,7 @@ impl Executor {
         let launcher = self.host.launcher().context("this host cannot be launched")?;
         let files = tempfile::tempdir_in(self.client.folders().state.join("jobs"))?;
         let mut flight = self.launch(launcher, &here::users_site()?, files.path())?;
-        let mut heard_at = Instant::now();
+        let (mut heard_at, mut log_due) = (Instant::now(), later(LOG_INTERVAL));
         let status = loop {
             let silence_ends = heard_at + self.limits.silence.min(Duration::from_hours(24));
             let watching = flight.ending.is_none();
@@ -101,6 +107,10 @@ impl Executor {
                     flight.cut_short(Ending::Broken(format!("{host} seems to hang: it printed nothing for {silence:?} (--max-silence)")));
                 }
                 () = sleep_until(self.deadline), if watching => {}
+                () = sleep_until(log_due) => {
+                    self.tell_news();
+                    log_due = later(LOG_INTERVAL);
+                }
             }
             if let Some(ending) = self.limit_reached() {
                 flight.cut_short(ending);
@@ -108,6 +118,9 @@ impl Executor {
         };
         self.catch_up(&mut flight)?;
         self.refresh()?;
+        if !launcher.ends_turn_when_told() && flight.leg.is_over(&self.run) {
+            self.notes.push(HANDOVER.into());
+        }
         let expected = flight.alarm.is_some()
             || flight.leg.is_over(&self.run)
             || status.success() && flight.error.is_none();
@@ -115,12 +128,7 @@ impl Executor {
         Ok(flight.ending.take().or(crash))
     }
 
-    fn launch(
-        &mut self,
-        launcher: &dyn Launcher,
-        site: &Site,
-        folder: &std::path::Path,
-    ) -> anyhow::Result<Flight> {
+    fn launch(&mut self, launcher: &dyn Launcher, site: &Site, folder: &Path) -> anyhow::Result<Flight> {
         let fallback = Choice { model: self.job.model.clone(), effort: self.job.effort.clone() };
         let names = self.settings.models.get(self.host.name());
         let Choice { model, effort } =
@@ -146,12 +154,11 @@ impl Executor {
         command.current_dir(&self.job.folder).env("PWD", &self.job.folder).env("PATH", path);
         command.env(RUN_VARIABLE, self.run.id.to_string()).env(AGENT_VARIABLE, self.host.name());
         launcher.prepare(&mut command, &launch).with_context(|| format!("cannot prepare {program}"))?;
-        let Launch { model: shown, effort, session, .. } = launch;
         self.progress.tell(&Event::Launch {
             phase: &self.run.phase,
-            model: shown,
-            effort,
-            resumed: session.is_some(),
+            model: launch.model,
+            effort: launch.effort,
+            resumed: launch.session.is_some(),
         });
 
         let (leg, reader) = (self.next_leg(), launcher.reader(site));
@@ -180,8 +187,8 @@ impl Executor {
                     .to_owned()
             }
             Some(_) => format!(
-                "The workflow is in the phase '{phase}'. If your last transition was cut off, it has taken effect. \
-                 Nobody is watching, so go on with the task, and take a transition when this phase is done."
+                "The workflow is in the phase '{phase}'. Nobody is watching, so go on with the task, and take a \
+                 transition when this phase is done."
             ),
         };
         self.job
@@ -212,9 +219,9 @@ impl Executor {
     fn take_in(&mut self, flight: &mut Flight, sign: Sign) -> anyhow::Result<()> {
         match sign {
             Sign::Session(session) => flight.session = Some(session),
-            Sign::Said(text) => self.progress.tell(&Event::Said { text: &text }),
-            Sign::Tool { name, subject } => {
-                self.progress.tell(&Event::Tool { tool: &name, subject: &subject })
+            Sign::Said(text) => {
+                self.tell_news();
+                self.progress.tell(&Event::Said { text: &text });
             }
             Sign::Error(error) => flight.error = Some(error),
             Sign::Answer { tokens, .. } if tokens.total() == 0 => {}

@@ -3,23 +3,22 @@
 mod child;
 mod delivery;
 mod job;
+mod journal;
 mod leg;
 mod progress;
 mod routing;
 mod steps;
+mod waiting;
 mod worktree;
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Context;
 use phasewall_hosts::Host;
-use phasewall_protocol::{
-    Caller, Client, ClientError, Control, Drive, Leg, Order, RunStatus, RunView, Usage,
-};
+use phasewall_protocol::{Caller, Client, ClientError, Drive, Leg, RunStatus, RunView, Usage};
 use phasewall_workflows::settings::Settings;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,10 +27,8 @@ use tokio::time::Instant;
 
 use job::{Begun, Job};
 pub use job::{Task, begin, resume};
+use journal::Journal;
 use progress::{Event, Progress, Summary};
-
-use crate::gate::diff_at_gate;
-use crate::terminal::plain;
 
 pub struct Limits {
     pub time: Duration,
@@ -67,6 +64,7 @@ struct Executor {
     settings: Arc<Settings>,
     limits: Limits,
     progress: Progress,
+    journal: Journal,
     news: mpsc::UnboundedReceiver<News>,
     deadline: Instant,
     usage: Vec<Usage>,
@@ -90,6 +88,7 @@ pub fn carry(
             deadline: later(limits.time),
             usage: run.usage.clone(),
             progress: Progress { json },
+            journal: Journal::open(run.id)?,
             answers: 0,
             notes: Vec::new(),
             client,
@@ -100,6 +99,7 @@ pub fn carry(
         };
         let ending = executor.work().await.unwrap_or_else(|error| Ending::Broken(format!("{error:#}")));
         child::orphans::end();
+        executor.tell_news();
         anyhow::Ok(executor.finish(ending))
     })?;
     Ok(ExitCode::from(match ending {
@@ -124,7 +124,7 @@ fn listen(client: &Client, run: &RunView) -> io::Result<mpsc::UnboundedReceiver<
             while signals.recv().await.is_some() && sender.send(News::Interrupt).is_ok() {}
         });
     }
-    if can_ask() {
+    if waiting::can_ask() {
         let sender = sender.clone();
         thread::spawn(move || {
             io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(News::Typed(line)))
@@ -135,16 +135,15 @@ fn listen(client: &Client, run: &RunView) -> io::Result<mpsc::UnboundedReceiver<
     Ok(news)
 }
 
-/// A job in the background would be stopped for reading its terminal.
-fn can_ask() -> bool {
-    io::stderr().is_terminal() && rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp())
-}
-
 impl Executor {
     async fn work(&mut self) -> anyhow::Result<Ending> {
         let RunView { id, workflow, checks, phase, .. } = &self.run;
         let (host, folder) = (self.host.name(), &self.job.folder);
         self.progress.tell(&Event::Started { run: *id, workflow, host, folder, checks });
+        if let Some(text) = self.job.delivery.as_ref().and_then(|delivery| delivery.worktree.gaps()) {
+            self.progress.tell(&Event::Note { text: &text });
+            self.notes.push(text);
+        }
         self.progress.tell(&Event::Phase { phase });
         self.announce(self.next_leg())?;
 
@@ -175,6 +174,10 @@ impl Executor {
                 );
                 return Ok(Ending::Stopped(why));
             }
+            if idle_turns > 0 {
+                self.progress
+                    .tell(&Event::Note { text: "The agent took no transition, and is sent back to work." });
+            }
 
             let before = self.run.revision;
             let cut_short = self.run_leg().await?;
@@ -190,7 +193,7 @@ impl Executor {
     }
 
     fn is_over(&self) -> bool {
-        matches!(self.run.status, RunStatus::Completed | RunStatus::Failed | RunStatus::Stopped)
+        self.run.status.is_final() || self.run.status == RunStatus::Stopped
     }
 
     fn limit_reached(&self) -> Option<Ending> {
@@ -245,63 +248,13 @@ impl Executor {
         }
         if run.transitions > self.run.transitions {
             self.answers = 0;
-            self.progress.tell(&Event::Phase { phase: &run.phase });
         }
         self.run = run;
+        self.tell_news();
     }
 
-    async fn next_news(&mut self) -> anyhow::Result<News> {
-        self.news.recv().await.context("the daemon's events have ended")
-    }
-
-    /// Waits out a gate or a pause. That time counts toward no limit.
-    async fn wait_for_person(&mut self) -> anyhow::Result<Option<Ending>> {
-        while matches!(self.run.status, RunStatus::Waiting | RunStatus::Paused) {
-            let (began, before) = (Instant::now(), self.run.clone());
-            let gate = before.gate.as_ref().filter(|_| before.status == RunStatus::Waiting);
-            let diff = diff_at_gate(&before);
-            self.progress
-                .tell(&gate.map_or(Event::Paused, |gate| Event::Gate { gate, diff: diff.as_deref() }));
-            // What was typed before the question answers nothing.
-            while let Ok(news) = self.news.try_recv() {
-                if matches!(news, News::Interrupt) {
-                    return Ok(Some(Ending::Interrupted));
-                }
-            }
-            self.refresh()?;
-            while (self.run.status, &self.run.gate) == (before.status, &before.gate) {
-                if gate.is_some() && can_ask() {
-                    _ = write!(io::stderr(), "Approve? [y, or n and why] ");
-                }
-                match self.next_news().await? {
-                    News::Interrupt => return Ok(Some(Ending::Interrupted)),
-                    News::Typed(line) => gate.map_or(Ok(()), |gate| self.answer(gate.id, line.trim()))?,
-                    News::Run(_) => {}
-                }
-                self.refresh()?;
-            }
-            self.deadline += began.elapsed();
-        }
-        Ok(None)
-    }
-
-    fn answer(&mut self, gate: i64, typed: &str) -> anyhow::Result<()> {
-        let (word, reason) = typed.split_once([' ', ',']).unwrap_or((typed, ""));
-        let order = match word.to_lowercase().as_str() {
-            "y" | "yes" => Order::Approve(Some(gate)),
-            "n" | "no" => Order::Reject(Some(gate)),
-            _ => return Ok(()),
-        };
-        self.notes.extend(
-            Some(reason.trim())
-                .filter(|reason| !reason.is_empty())
-                .map(|reason| format!("The person said: {reason}")),
-        );
-        let caller = Caller { host: None, session: None, ..self.caller() };
-        if let Err(error) = self.client.ask(Control { caller, proof: self.client.proof()?, order }) {
-            _ = writeln!(io::stderr(), "{}", plain(&error.to_string()));
-        }
-        Ok(())
+    fn tell_news(&mut self) {
+        self.journal.tell_news(self.progress, &self.job.folder);
     }
 
     fn finish(&self, mut ending: Ending) -> Ending {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Ending;
 use super::delivery::Delivered;
+use crate::history::summary::one_line;
 use crate::terminal::{say, say_json};
 
 const SUBJECT_CHARACTERS: usize = 140;
@@ -18,7 +19,10 @@ pub enum Event<'a> {
     Phase { phase: &'a str },
     Launch { phase: &'a str, model: Option<&'a str>, effort: Option<&'a str>, resumed: bool },
     Said { text: &'a str },
-    Tool { tool: &'a str, subject: &'a str },
+    Tool { tool: &'a str, subject: &'a str, verdict: &'a str, reason: Option<&'a str> },
+    Check { command: &'a str, result: &'a str },
+    Refused { reason: &'a str },
+    Note { text: &'a str },
     Usage(&'a Usage),
     Gate { gate: &'a GateView, diff: Option<&'a str> },
     Paused,
@@ -62,12 +66,16 @@ fn text(event: &Event) -> Option<String> {
             let effort = effort.map(|effort| format!(", effort {effort}")).unwrap_or_default();
             format!("   model {}{effort}", model.unwrap_or("of the host's choice"))
         }
-        Event::Said { text } => format!("   {}", text.trim().replace('\n', "\n   ")),
-        Event::Tool { tool, subject } => {
-            let shown: String =
-                subject.lines().next().unwrap_or_default().chars().take(SUBJECT_CHARACTERS).collect();
-            format!(" > {tool} {shown}{}", if shown.len() < subject.len() { " …" } else { "" })
+        Event::Said { text } | Event::Note { text } => indented(text),
+        Event::Tool { tool, subject, verdict, reason } => {
+            let call = format!(" > {tool} {}", one_line(subject, SUBJECT_CHARACTERS));
+            match reason.filter(|_| *verdict != "pass") {
+                Some(reason) => format!("{call}\n{}", indented(&format!("Denied: {reason}"))),
+                None => call.trim_end().to_owned(),
+            }
         }
+        Event::Check { command, result } => indented(&format!("The check `{command}` {result}.")),
+        Event::Refused { reason } => indented(&format!("Refused: {reason}")),
         Event::Usage(_) => return None,
         Event::Gate { gate, diff } => {
             let head = format!("\n{} (to {}) waits for a person.", gate.event, gate.target);
@@ -82,11 +90,15 @@ fn text(event: &Event) -> Option<String> {
     })
 }
 
+fn indented(text: &str) -> String {
+    format!("   {}", text.trim().replace('\n', "\n   "))
+}
+
 fn closing(summary: &Summary) -> Vec<String> {
     let Summary { run, phase, .. } = summary;
     let mut lines = vec![match summary.ending {
-        Ending::Completed => format!("\nCompleted, in '{phase}'."),
-        Ending::Failed => format!("\nFailed, in '{phase}'."),
+        Ending::Completed => format!("\nCompleted run {run}."),
+        Ending::Failed => format!("\nRun {run} has failed, in '{phase}'."),
         Ending::Stopped(why) => format!("\nStopped in '{phase}': {why}."),
         Ending::Interrupted => format!("\nInterrupted in '{phase}'."),
         Ending::Broken(_) => format!("\nBroken off in '{phase}'."),

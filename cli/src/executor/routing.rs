@@ -41,7 +41,8 @@ pub fn choose(
             .into_iter()
             .chain(&route.model)
             .chain(&fallback.model)
-            .find_map(resolve),
+            .find_map(resolve)
+            .map(|model| launcher.own_name(&model).to_owned()),
         effort: rung
             .and_then(|rung| rung.thinking_level.clone())
             .or_else(|| route.thinking_level.clone())
@@ -77,6 +78,13 @@ mod tests {
         assert_eq!(model_on("claude", &route, &[("small", "mine")]).model.unwrap(), "mine");
         assert_eq!(model_on("claude", &route, &[]).model.unwrap(), "haiku");
         assert_eq!(model_on("pi", &route, &[]).model.unwrap(), "spare");
+    }
+
+    #[test]
+    fn a_model_gets_the_name_that_the_host_knows() {
+        let route = Route { model: Some("openai/gpt-5.6-terra".into()), ..Route::default() };
+        let names = ["claude", "codex", "pi"].map(|host| model_on(host, &route, &[]).model.unwrap());
+        assert_eq!(names, ["sonnet", "gpt-5.6-terra", "openai/gpt-5.6-terra"]);
     }
 
     #[test]

@@ -7,6 +7,11 @@ use anyhow::{Context, bail, ensure};
 use phasewall_protocol::Folders;
 use serde::{Deserialize, Serialize};
 
+/// Ignored folders of dependencies that work in any place. Without them no test runs, and a host's sandbox
+/// may have no network to fetch them again.
+const COPIED: [&str; 2] = ["node_modules", "vendor"];
+const SHOWN_GAPS: usize = 6;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Worktree {
     pub path: PathBuf,
@@ -16,6 +21,9 @@ pub struct Worktree {
     pub base: String,
     /// The branch that was checked out, which a squash merge goes into.
     pub target: Option<String>,
+    /// What the checkout had then that is not committed, and so not here.
+    #[serde(default)]
+    lacks: Vec<String>,
 }
 
 impl Worktree {
@@ -37,7 +45,38 @@ impl Worktree {
         let (path, branch) = (folder.canonicalize()?.join(&name), format!("phasewall/{name}"));
         git(checkout, &["worktree", "add", "--quiet", "-b", &branch, &path.to_string_lossy(), &base])?;
         let target = git(checkout, &["symbolic-ref", "--quiet", "--short", "HEAD"]).ok();
-        Ok(Self { path, branch, checkout: checkout.to_owned(), base, target })
+        let mut worktree =
+            Self { path, branch, checkout: checkout.to_owned(), base, target, lacks: Vec::new() };
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--ignored", "--untracked-files=normal"];
+        let status = git(checkout, &status).unwrap_or_default();
+        let uncommitted = status.split('\0').filter_map(|entry| entry.get(3..));
+        worktree.lacks = uncommitted.filter(|path| !worktree.copies(path)).map(String::from).collect();
+        Ok(worktree)
+    }
+
+    /// Copies a folder of dependencies in, if no commit would then take it. Never a link, through which
+    /// the agent's installs would change the checkout.
+    fn copies(&self, path: &str) -> bool {
+        let is_wanted = path.ends_with('/') && COPIED.iter().any(|name| Path::new(path).ends_with(name));
+        let copy = self.path.join(path);
+        if !is_wanted || copy.exists() || git(&self.path, &["check-ignore", "--quiet", "--", path]).is_err() {
+            return false;
+        }
+        let copied = Command::new("cp").arg("-RPp").arg(self.checkout.join(path)).arg(&copy).output();
+        let is_whole = copied.is_ok_and(|output| output.status.success());
+        if !is_whole {
+            drop(std::fs::remove_dir_all(copy));
+        }
+        is_whole
+    }
+
+    /// A sentence on what it lacks, for the person and the agent.
+    pub fn gaps(&self) -> Option<String> {
+        let (shown, rest) = self.lacks.split_at(self.lacks.len().min(SHOWN_GAPS));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        let lead =
+            "This worktree began at HEAD, without what is changed, untracked or ignored in the checkout";
+        (!shown.is_empty()).then(|| format!("{lead}: {}{more}.", shown.join(", ")))
     }
 
     /// The folder in here that stands for one of the checkout's.
@@ -116,7 +155,11 @@ fn git(folder: &Path, arguments: &[&str]) -> anyhow::Result<String> {
     ensure!(folder.is_dir(), "{} is gone", folder.display());
     let command = || {
         let mut command = Command::new("git");
-        command.current_dir(folder).stdin(Stdio::null()).args(["-c", "core.hooksPath=/dev/null"]);
+        command.current_dir(folder).stdin(Stdio::null()).args([
+            "--no-optional-locks",
+            "-c",
+            "core.hooksPath=/dev/null",
+        ]);
         command
     };
     let mut git = command();

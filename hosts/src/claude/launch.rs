@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Claude;
 use crate::MCP_SERVER;
 use crate::install::{Content, Entry, Installer, Site};
-use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, items, text};
+use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, kind, said, text};
 
 const TOOLS: [(&str, Capability); 10] = [
     ("Bash", Capability::Shell),
@@ -44,6 +44,11 @@ const TOTAL: Figures = Figures {
 impl Launcher for Claude {
     fn tiers(&self) -> Option<[&'static str; 3]> {
         Some(FAMILIES.map(|(_, model)| model))
+    }
+
+    fn own_name<'a>(&self, model: &'a str) -> &'a str {
+        let family = FAMILIES.iter().find(|(family, _)| model.rsplit('-').next() == Some(family));
+        family.map_or(launch::without_provider(model), |(_, own)| own)
     }
 
     /// No permission is granted by a flag. The hook approves each call that the phase passes.
@@ -81,12 +86,8 @@ impl Launcher for Claude {
             }
         }
 
-        let model = launch.model.map(launch::without_provider).map(|model| {
-            let family = FAMILIES.iter().find(|(family, _)| model.rsplit('-').next() == Some(family));
-            family.map_or(model, |(_, own)| own)
-        });
         let effort = launch.effort.map(|effort| if effort == "off" { "low" } else { effort });
-        Launch { model, effort, ..*launch }.pass(command, ["--resume", "--model", "--effort"]);
+        Launch { effort, ..*launch }.pass(command, ["--resume", "--model", "--effort"]);
         Ok(())
     }
 
@@ -108,10 +109,9 @@ struct Stream {
 
 impl Reader for Stream {
     fn read(&mut self, line: &Value) -> Vec<Sign> {
-        let kind = |pointer| line.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let figures = |pointer| line.pointer(pointer).and_then(Value::as_object).cloned().unwrap_or_default();
-        match (kind("/type"), kind("/event/type")) {
-            ("system", _) if kind("/subtype") == "init" => {
+        match (kind(line, "/type"), kind(line, "/event/type")) {
+            ("system", _) if kind(line, "/subtype") == "init" => {
                 text(line, "/session_id").map(Sign::Session).into_iter().collect()
             }
             ("stream_event", "message_start") => {
@@ -127,13 +127,7 @@ impl Reader for Stream {
                 let Self { model, usage } = std::mem::take(self);
                 vec![Sign::Answer { model, tokens: ANSWER.tokens(&usage.into()) }]
             }
-            ("assistant", _) => items(line, "/message/content")
-                .filter_map(|part| {
-                    text(part, "/text")
-                        .map(Sign::Said)
-                        .or_else(|| launch::tool_sign(text(part, "/name"), part.get("input")))
-                })
-                .collect(),
+            ("assistant", _) => said(line).collect(),
             ("result", _) => {
                 let totals = figures("/modelUsage").into_iter().map(|(name, usage)| Sign::Total {
                     // A suffix such as `[1m]` is the client's own, and answers do not carry it.

@@ -10,9 +10,9 @@ use std::time::SystemTime;
 use phasewall_workflows::policy::Capability;
 use serde_json::{Value, json};
 
-use super::{Codex, config_folder, wiring};
+use super::{Codex, config_folder, users_settings, wiring};
 use crate::install::{self, Site};
-use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, text};
+use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, kind, text};
 
 /// The file that Codex says its `--config` flags came from.
 const FLAGS_FILE: &str = "/<session-flags>/config.toml";
@@ -27,6 +27,10 @@ const ANSWER: Figures = Figures {
 impl Launcher for Codex {
     fn tiers(&self) -> Option<[&'static str; 3]> {
         Some(["gpt-6-luna", "gpt-6.2-sol", "gpt-6.3-astra"])
+    }
+
+    fn own_name<'a>(&self, model: &'a str) -> &'a str {
+        launch::without_provider(model)
     }
 
     fn ends_turn_when_told(&self) -> bool {
@@ -48,13 +52,15 @@ impl Launcher for Codex {
             .collect();
 
         // A resumed thread keeps its last model and effort, so the user's own are named again.
-        let users = |key| install::setting(&config_folder(&launch.site.home).join("config.toml"), &[key]);
+        let users = |key| install::setting(&users_settings(launch.site), &[key]);
         let effort = launch.effort.map(|effort| json!(if effort == "off" { "low" } else { effort }));
-        let model = launch.model.map(|model| json!(launch::without_provider(model)));
+        let model = launch.model.map(|model| json!(model));
         for (key, value) in [("model", model), ("model_reasoning_effort", effort)] {
             overrides.extend(value.or_else(|| users(key)).map(|value| (key, value)));
         }
         overrides.extend([("features.hooks", json!(true)), ("approval_policy", json!("never"))]);
+        // Otherwise it tells the model after each handover that the user interrupted it on purpose.
+        overrides.push(("agents.interrupt_message", json!(false)));
         if users("sandbox_mode").is_none_or(|mode| mode == "read-only") {
             overrides.push(("sandbox_mode", json!("workspace-write")));
         }
@@ -92,18 +98,11 @@ struct Rollouts {
 
 impl Reader for Rollouts {
     fn read(&mut self, line: &Value) -> Vec<Sign> {
-        let kind = |pointer| line.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        let tool = |name: &str, subject| {
-            Some(Sign::Tool { name: name.into(), subject: text(line, subject).unwrap_or_default() })
-        };
-        let sign = match (kind("/type"), kind("/item/type")) {
+        let sign = match (kind(line, "/type"), kind(line, "/item/type")) {
             ("thread.started", _) => {
                 self.thread = text(line, "/thread_id");
                 self.thread.clone().map(Sign::Session)
             }
-            ("item.started", "command_execution") => tool("shell", "/item/command"),
-            ("item.started", "mcp_tool_call") => tool(kind("/item/tool"), "/item/arguments/event"),
-            ("item.completed", "file_change") => tool("apply_patch", "/item/changes/0/path"),
             ("item.completed", "agent_message") => text(line, "/item/text").map(Sign::Said),
             ("turn.failed", _) => text(line, "/error/message").map(Sign::Error),
             ("error", _) => text(line, "/message").map(Sign::Error),

@@ -1,5 +1,6 @@
 //! Codex, and so Oh-My-Codex.
 
+mod faults;
 mod launch;
 mod shell;
 mod transcript;
@@ -132,4 +133,8 @@ impl Host for Codex {
 
 fn folder(site: &Site) -> PathBuf {
     site.folder(".codex", config_folder(&site.home))
+}
+
+fn users_settings(site: &Site) -> PathBuf {
+    config_folder(&site.home).join("config.toml")
 }

@@ -7,7 +7,7 @@ use phasewall_protocol::RUN_VARIABLE;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Codex, config_folder, folder};
+use super::{Codex, faults, folder, users_settings};
 use crate::install::{self, AGENT_TOOLS, Entry, Fault, Installer, Site, Wiring, keys};
 use crate::{AGENT_VARIABLE, Host, MCP_SERVER};
 
@@ -21,7 +21,7 @@ impl Installer for Codex {
         let hooks = Wiring::new(hooks_file.clone(), install::hook_groups(self, site));
         let settings = settings(site);
         let (trust, shifts) = trust(site, &hooks_file);
-        let users = config_folder(&site.home).join("config.toml");
+        let users = users_settings(site);
         match site.project {
             None => vec![hooks, Wiring { shifts, ..Wiring::new(users, [settings, trust].concat()) }],
             Some(_) => vec![
@@ -49,51 +49,11 @@ impl Installer for Codex {
     }
 
     fn faults(&self, site: &Site, project: &Path) -> Vec<Fault> {
-        let users = config_folder(&site.home).join("config.toml");
-        let mut faults =
-            Vec::from_iter(install::ignored_unless_plain_json(&folder(site).join("hooks.json"), false));
-        for file in [&users, &project.join(".codex/config.toml")] {
-            let setting = |path: &[&str]| install::setting(file, path);
-            for (feature, bad, effect) in [
-                ("hooks", false, "turns all hooks off"),
-                ("codex_hooks", false, "turns all hooks off"),
-                ("unified_exec_tty", true, "lets the agent type into a running shell unseen"),
-            ] {
-                if setting(&["features", feature]) == Some(json!(bad)) {
-                    let what = format!("features.{feature} = {bad} in {} {effect}", file.display());
-                    faults.push(Fault { what, fix: format!("set it to {}", !bad) });
-                }
-            }
-        }
-        let distrusted = trust(site, &folder(site).join("hooks.json")).0.iter().any(|entry| {
-            let state = |name| {
-                let path: Vec<_> = entry.path.iter().take(3).map(String::as_str).chain([name]).collect();
-                install::setting(&users, &path)
-            };
-            state("trusted_hash").as_ref() != Some(&entry.value) || state("enabled") == Some(json!(false))
-        });
-        if distrusted {
-            faults.push(Fault {
-                what: "phasewall's hooks are untrusted or switched off, so Codex skips them".into(),
-                fix: format!("run `{}`, or trust and enable them under /hooks", site.install_command(self)),
-            });
-        }
-        let level = install::setting(&users, &["projects", &project.to_string_lossy(), "trust_level"]);
-        if site.project.is_some() && level != Some(json!("trusted")) {
-            faults.push(Fault {
-                what: "Codex does not trust this project, so it ignores .codex/hooks.json".into(),
-                fix: "start codex here once and trust the folder".into(),
-            });
-        }
-        let is_worktree =
-            fs::read_to_string(project.join(".git")).is_ok_and(|git| git.contains("/worktrees/"));
-        if site.project.is_some() && is_worktree {
-            faults.push(Fault {
-                what: "Codex does not read the hooks of a linked git worktree".into(),
-                fix: "wire the main checkout or the user's settings instead".into(),
-            });
-        }
-        faults
+        faults::find(site, project)
+    }
+
+    fn has_plugin(&self, site: &Site) -> bool {
+        faults::plugin(site).is_some()
     }
 }
 
@@ -157,7 +117,7 @@ fn sorted(mut value: Value) -> String {
     value.to_string()
 }
 
-fn snake_case(event: &str) -> String {
+pub(super) fn snake_case(event: &str) -> String {
     let marked = |c: char| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase());
     event.chars().flat_map(marked).skip(1).collect()
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Cursor;
 use crate::install::{Content, Installer, Site};
-use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, items, text};
+use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, kind, said, text};
 
 const TURN: Figures = Figures {
     input: &["/inputTokens", "/cacheReadTokens", "/cacheWriteTokens"],
@@ -55,16 +55,9 @@ impl Launcher for Cursor {
 
 impl Reader for Cursor {
     fn read(&mut self, line: &Value) -> Vec<Sign> {
-        let kind = |key| line.get(key).and_then(Value::as_str).unwrap_or_default();
-        let sign = match (kind("type"), kind("subtype")) {
+        let sign = match (kind(line, "/type"), kind(line, "/subtype")) {
             ("system", "init") => text(line, "/session_id").map(Sign::Session),
-            ("assistant", _) => {
-                items(line, "/message/content").find_map(|part| text(part, "/text")).map(Sign::Said)
-            }
-            ("tool_call", "started") => line.get("tool_call").and_then(Value::as_object).and_then(|call| {
-                let (name, call) = call.iter().next()?;
-                launch::tool_sign(Some(name.trim_end_matches("ToolCall").to_owned()), call.get("args"))
-            }),
+            ("assistant", _) => said(line).next(),
             ("result", _) => {
                 line.get("usage").map(|usage| Sign::Answer { model: None, tokens: TURN.tokens(usage) })
             }

@@ -8,9 +8,25 @@ use std::process::{Command, Output, Stdio};
 use serde_json::{Value, json};
 
 use super::document::BYTE_ORDER_MARK;
-use super::{Content, Fault, Plan, Site, Wiring, hook_command, setting};
+use super::{Content, Fault, HOOK_BINARY, Plan, Site, Wiring, hook_command, on_path, setting};
 use crate::hook::Moment;
 use crate::{Host, bridge};
+
+/// How a host comes to run the hook.
+#[derive(Debug, PartialEq)]
+pub enum Wired {
+    /// By this line in its settings.
+    Directly(String),
+    ByPlugin,
+}
+
+impl Wired {
+    pub fn find(host: &dyn Host, site: &Site) -> Option<Self> {
+        let event = event_before_tool(host)?;
+        let line = host.wiring(site).iter().find_map(|wiring| wired_line(wiring, event));
+        line.map(Self::Directly).or_else(|| host.has_plugin(site).then_some(Self::ByPlugin))
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub enum Health {
@@ -18,6 +34,10 @@ pub enum Health {
     /// A real call was denied, and nothing stands in the hook's way.
     Proven,
     Faulty(Vec<Fault>),
+}
+
+fn event_before_tool(host: &dyn Host) -> Option<&'static str> {
+    host.events().iter().find(|(_, moment)| *moment == Moment::BeforeTool).map(|(event, _)| *event)
 }
 
 /// `project` is where the person works, whose settings may undo the user's.
@@ -28,21 +48,25 @@ pub fn examine(host: &dyn Host, site: &Site, project: &Path) -> Health {
             return Health::Faulty(vec![Fault { what: error.to_string(), fix: "mend that file".into() }]);
         }
     };
-    let Some((event, _)) = host.events().iter().find(|(_, moment)| *moment == Moment::BeforeTool) else {
-        return Health::NotWired;
-    };
-    let wired = host.wiring(site).iter().find_map(|wiring| wired_line(wiring, event));
-    let by_plugin = || host.has_plugin(site).then(|| site.hook_line(host, Moment::BeforeTool));
-    let Some(line) = wired.clone().or_else(by_plugin) else { return Health::NotWired };
-
-    let reinstall = format!("run `{}`", site.install_command(host));
+    let Some(wired) = Wired::find(host, site) else { return Health::NotWired };
     let mut faults = host.faults(site, project);
-    faults.extend(try_denied_call(host, site, event, &line).err());
-    if faults.is_empty() && wired.is_some() {
-        faults.extend(plan.changes().map(|change| Fault {
-            what: format!("{} is not as this phasewall would write it", change.file.display()),
-            fix: reinstall.clone(),
-        }));
+    match wired {
+        Wired::ByPlugin if on_path(HOOK_BINARY).is_none() => faults.push(Fault {
+            what: format!("the plugin finds no {HOOK_BINARY} on PATH, so every call is denied"),
+            fix: format!("add {} to PATH", site.binaries.display()),
+        }),
+        Wired::ByPlugin => {
+            faults.extend(try_denied_call(host, site, &format!("{HOOK_BINARY} {}", host.name())).err());
+        }
+        Wired::Directly(line) => {
+            faults.extend(try_denied_call(host, site, &line).err());
+            if faults.is_empty() {
+                faults.extend(plan.changes().map(|change| Fault {
+                    what: format!("{} is not as this phasewall would write it", change.file.display()),
+                    fix: format!("run `{}`", site.install_command(host)),
+                }));
+            }
+        }
     }
     if faults.is_empty() { Health::Proven } else { Health::Faulty(faults) }
 }
@@ -79,7 +103,7 @@ fn wired_line(wiring: &Wiring, event: &str) -> Option<String> {
 }
 
 /// Asks to write into phasewall's own state, which needs no run to be refused. Nothing is written.
-fn try_denied_call(host: &dyn Host, site: &Site, event: &str, line: &str) -> Result<(), Fault> {
+fn try_denied_call(host: &dyn Host, site: &Site, line: &str) -> Result<(), Fault> {
     let (tool, argument) = host.probe();
     let file = site.state.join("doctor");
     let input = match tool {
@@ -87,7 +111,7 @@ fn try_denied_call(host: &dyn Host, site: &Site, event: &str, line: &str) -> Res
         _ => file.to_string_lossy().into_owned(),
     };
     let payload = json!({
-        "hook_event_name": event,
+        "hook_event_name": event_before_tool(host),
         "cwd": "/",
         "permission_mode": "bypassPermissions",
         "tool_name": tool,

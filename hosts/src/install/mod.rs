@@ -18,7 +18,7 @@ use serde_json::{Map, Value, json};
 pub(crate) use self::toml::inline_toml;
 pub use document::setting;
 pub(crate) use health::ignored_unless_plain_json;
-pub use health::{Health, examine};
+pub use health::{Health, Wired, examine};
 pub(crate) use plan::has_receipt;
 pub use plan::{Change, InstallError, Plan};
 pub(crate) use receipt::hash;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Opencode;
 use crate::install::Site;
-use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, text};
+use crate::launch::{Figures, Launch, Launcher, Reader, Sign, text};
 
 const SETTINGS_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -71,9 +71,6 @@ impl Reader for Opencode {
         let sign = match line.get("type").and_then(Value::as_str) {
             Some("step_start") => text(line, "/sessionID").map(Sign::Session),
             Some("text") => text(line, "/part/text").map(Sign::Said),
-            Some("tool_use") => {
-                launch::tool_sign(text(line, "/part/tool"), line.pointer("/part/state/input"))
-            }
             Some("step_finish") => {
                 line.get("part").map(|step| Sign::Answer { model: None, tokens: STEP.tokens(step) })
             }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Pi;
 use crate::install::Site;
-use crate::launch::{self, Figures, Launch, Launcher, Reader, Sign, items, text};
+use crate::launch::{Figures, Launch, Launcher, Reader, Sign, said, text};
 
 const TOOLS: [(&str, Capability); 7] = [
     ("bash", Capability::Shell),
@@ -50,16 +50,11 @@ impl Reader for Pi {
     fn read(&mut self, line: &Value) -> Vec<Sign> {
         match line.get("type").and_then(Value::as_str) {
             Some("session") => text(line, "/id").map(Sign::Session).into_iter().collect(),
-            Some("tool_execution_start") => {
-                launch::tool_sign(text(line, "/toolName"), line.get("args")).into_iter().collect()
-            }
             Some("message_end") if text(line, "/message/role").as_deref() == Some("assistant") => {
-                let said =
-                    items(line, "/message/content").filter_map(|part| text(part, "/text")).map(Sign::Said);
                 let tokens = line.pointer("/message/usage").map(|usage| ANSWER.tokens(usage));
                 let answer =
                     tokens.map(|tokens| Sign::Answer { model: text(line, "/message/model"), tokens });
-                said.chain(answer).chain(text(line, "/message/errorMessage").map(Sign::Error)).collect()
+                said(line).chain(answer).chain(text(line, "/message/errorMessage").map(Sign::Error)).collect()
             }
             _ => Vec::new(),
         }

@@ -59,7 +59,7 @@ impl World {
         self.call("Read", json!({ "file_path": self.project.join("notes.txt") })).verdict()
     }
 
-    fn configure(&self, settings: &str) {
+    pub fn configure(&self, settings: &str) {
         self.write(self.home.join(".config/phasewall/config.yaml"), settings);
     }
 

@@ -30,7 +30,7 @@ fn one_phase(more: Value) -> Value {
 fn the_sdks_client_drives_bugfix() {
     for era in ERAS {
         let world = World::new();
-        world.write(world.home.join(".config/phasewall/config.yaml"), "commands: {test: test -f fixed}");
+        world.configure("commands: {test: test -f fixed}");
         let agent = Agent::connect(&world, era, false);
         assert_eq!(agent.tools(), OWN_MCP_TOOLS);
         assert_eq!(agent.call("get_status", none())["active_workflow"], Value::Null);
@@ -213,7 +213,7 @@ fn search_docs_finds_the_section() {
 #[ignore = "needs the claude client"]
 fn claude_drives_a_run_over_mcp() {
     let world = World::new();
-    world.write(world.home.join(".config/phasewall/config.yaml"), "commands: {test: test -f fixed}");
+    world.configure("commands: {test: test -f fixed}");
     world.phasewall(&["install", "claude"]).ok();
     let steps = [
         Step::Mcp("load_workflow", json!({ "name": "bugfix" })),

@@ -79,10 +79,8 @@ fn clients_that_stall_or_flood_hold_up_no_other() {
 #[test]
 fn a_verdict_or_a_transition_that_waits_for_git_holds_up_no_other() {
     let mut world = World::new();
-    let script = "#!/bin/sh\nif [ -e ~/slow ]; then : > ~/waiting; while [ -e ~/slow ]; do sleep 0.05; done; fi\nPATH=${PATH#*:} exec git \"$@\"\n";
-    let git = world.write(world.outside().join("bin/git"), script);
-    fs::set_permissions(&git, fs::Permissions::from_mode(0o755)).unwrap();
-    world.env.get_mut("PATH").unwrap().insert_str(0, &format!("{}:", git.parent().unwrap().display()));
+    let hold = "if [ -e ~/slow ]; then : > ~/waiting; while [ -e ~/slow ]; do sleep 0.05; done; fi";
+    world.stand_in("git", &format!("{hold}\nPATH=${{PATH#*:}} exec git \"$@\""));
     world.start(GATED, &[]);
     world.phasewall(&["force", "edit"]).ok();
     world.write("target/built", "");

@@ -5,7 +5,7 @@ mod stand_ins;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -18,7 +18,8 @@ use phasewall_shim::confine::{self, Job};
 use phasewall_shim::shell::{bash_path, finds_shell_on_path};
 
 use crate::exit::Refusal;
-use crate::{person, terminal};
+use crate::person;
+use crate::terminal::note;
 
 const START_ONE: &str = "Start one with `phasewall start NAME`; see `phasewall list`.";
 
@@ -71,11 +72,6 @@ impl Exec {
         let caller = Caller { host: Some(name.into_owned()), run: Some(run.id), ..caller };
         Ok(confine::launch(&client, caller, agent, Job::Agent(&own)))
     }
-}
-
-/// On stderr, since stdout is the agent's.
-fn note(text: &str) {
-    _ = writeln!(io::stderr(), "phasewall: {}", terminal::plain(text));
 }
 
 /// The agent itself is the person's choice, so it is found on their `PATH` and never run by the wrapper.
