@@ -1,13 +1,9 @@
-//! Links the hook and the wrapper shell statically where glibc allows it, which spares each call the
-//! dynamic loader: about a third of its time.
-//!
-//! `-C target-feature=+crt-static` would do the same, but a package cannot ask for it, and
-//! `cargo install --git` reads no `.cargo/config.toml`.
+//! Links the hook and the wrapper shell so that they start quickly.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, io};
 
 const BINARIES: [&str; 2] = ["phasewall-hook", "phasewall-sh"];
 
@@ -21,27 +17,54 @@ const STAND_INS: [(&str, &[&str]); 3] = [
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let target = env::var("TARGET")?;
-    let is_static =
-        env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
-    if !target.ends_with("-linux-gnu") || target != env::var("HOST")? || is_static {
+    if !target.ends_with("-linux-gnu") || target != env::var("HOST")? {
         return Ok(());
     }
-
     let folder = PathBuf::from(env::var("OUT_DIR")?);
-    for (library, archives) in STAND_INS {
-        let Some(paths) = archives.iter().map(|name| find(name)).collect::<Option<Vec<_>>>() else {
-            println!("cargo::warning=no static C library was found, so the hook will start more slowly");
-            return Ok(());
-        };
-        fs::write(folder.join(library), format!("GROUP({})\n", paths.join(" ")))?;
-    }
-    for binary in BINARIES {
-        // Without `-no-pie`, every start would relocate the parser's tables.
-        for argument in [&format!("-L{}", folder.display()), "-static", "-no-pie"] {
+    for argument in static_linking(&folder)?.into_iter().chain(layout(&folder)?) {
+        for binary in BINARIES {
             println!("cargo::rustc-link-arg-bin={binary}={argument}");
         }
     }
     Ok(())
+}
+
+/// Spares each call the dynamic loader. `-C target-feature=+crt-static` would do the same, but a package
+/// cannot ask for it, and `cargo install --git` reads no `.cargo/config.toml`.
+fn static_linking(folder: &Path) -> io::Result<Vec<String>> {
+    if env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static")) {
+        return Ok(Vec::new());
+    }
+    for (library, archives) in STAND_INS {
+        let Some(paths) = archives.iter().map(|name| find(name)).collect::<Option<Vec<_>>>() else {
+            println!("cargo::warning=no static C library was found, so the hook will start more slowly");
+            return Ok(Vec::new());
+        };
+        fs::write(folder.join(library), format!("GROUP({})\n", paths.join(" ")))?;
+    }
+    // Without `-no-pie`, every start would relocate the parser's tables.
+    Ok(vec![format!("-L{}", folder.display()), "-static".into(), "-no-pie".into()])
+}
+
+/// Puts the functions that usually run side by side, since each stretch of the file costs a page fault.
+fn layout(folder: &Path) -> Result<Option<String>, Box<dyn Error>> {
+    if env::var("PROFILE")? != "release" {
+        return Ok(None);
+    }
+    let (script, trial) = (folder.join("layout.ld"), folder.join("trial.rs"));
+    fs::write(&script, include_str!("cli/bin/layout.ld"))?;
+    let argument = format!("-T{}", script.display());
+    // Some linkers, such as mold, take no such script.
+    fs::write(&trial, "fn main() {}")?;
+    let mut rustc = Command::new(env::var("RUSTC")?);
+    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.arg(format!("-Clink-arg={argument}")).arg("--out-dir").args([folder, &trial]);
+    if rustc.output()?.status.success() {
+        return Ok(Some(argument));
+    }
+    println!("cargo::warning=this linker takes no layout, so the hook will start more slowly");
+    Ok(None)
 }
 
 /// The quoted path at which the linker would find an archive.

@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""Writes cli/bin/layout.ld, which puts the functions that the shims usually run side by side.
+
+    CARGO_PROFILE_RELEASE_STRIP=false cargo build --release && benches/layout.py target/release
+
+It needs Linux, valgrind and nm. The commands are judged, never run.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# The least share of the calls that must reach a function, for each tier.
+TIERS = [0.5, 0.1, 0.015]
+# valgrind knows neither Landlock nor this processor's own string functions, so it cannot report these.
+STRING_FUNCTIONS = "*libc.a:mem*-evex*.o *libc.a:str[lrc][ech]*-evex.o *libc.a:strchrnul-evex.o".split()
+SANDBOX = ["phasewall_sandbox", "landlock", "seccompiler", "phasewall_shim7confine"]
+
+
+class Rig:
+    def __init__(self, binaries: Path, home: Path) -> None:
+        self.home, self.project = home, home / "project"
+        self.environment = {"HOME": str(home), "PATH": f"{binaries}:/usr/local/bin:/usr/bin:/bin"}
+        self.project.mkdir()
+
+    def run(self, *words: str, stdin: str = "") -> None:
+        subprocess.run(
+            words, input=stdin, text=True, cwd=self.project, env=self.environment, capture_output=True, check=False
+        )
+
+    def functions(self, *words: str, stdin: str = "") -> set[str]:
+        options = ["--tool=callgrind", "--demangle=no", "--compress-strings=no", "--dump-before=execve"]
+        with tempfile.TemporaryDirectory() as folder:
+            self.run("valgrind", *options, "--show-below-main=yes", f"--callgrind-out-file={folder}/%p", *words, stdin=stdin)
+            texts = [file.read_text() for file in Path(folder).iterdir()]
+        names = {name for text in texts for name in re.findall(r"^c?fn=([\w.$]+)", text, re.MULTILINE)}
+        if not any("phasewall" in name for name in names):
+            sys.exit(f"valgrind saw no function of {words[0]}. Is it stripped?")
+        return names
+
+    def hook(self, event: str, tool: str, arguments: dict[str, str]) -> set[str]:
+        payload = {"session_id": "s", "tool_use_id": "t", "cwd": str(self.project), "permission_mode": "default"}
+        text = json.dumps({**payload, "hook_event_name": event, "tool_name": tool, "tool_input": arguments})
+        return self.functions("phasewall-hook", "claude", stdin=text)
+
+
+def sample_lines() -> list[str]:
+    rows = [json.loads(line) for line in (ROOT / "tests/corpus/commands.jsonl").read_text().splitlines()]
+    return [row["command"] for place, row in enumerate(rows) if row["expect"] == "allow" or place % 8 == 0]
+
+
+def observe(rig: Rig) -> list[set[str]]:
+    """The functions that ran, in tiers from the most used to the least."""
+    rig.run("bash", str(ROOT / "tests/corpus/fixture.sh"), str(rig.project))
+    rig.run("phasewall", "start", "bugfix", "--test", "true")
+    calls = [rig.hook("PreToolUse", "Bash", {"command": line}) for line in sample_lines()]
+    file = {"file_path": str(rig.project / "notes.txt"), "old_string": "a", "new_string": "b"}
+    others = [rig.hook(event, tool, file) for event in ("PreToolUse", "PostToolUse") for tool in ("Read", "Edit")]
+    plain = rig.functions("phasewall-sh", "-c", "true")
+    rig.run("phasewall", "stop")
+    rig.run("phasewall", "start", "bugfix", "--test", "true", "--hardened")
+    hardened = rig.functions("phasewall-sh", "-c", "true")
+    counts = Counter(pattern for call in calls for pattern in {without_hash(name) for name in call})
+    tiers = [{pattern for pattern, count in counts.items() if count >= share * len(calls)} for share in TIERS]
+    return tiers + [{without_hash(name) for name in names} for names in (*others, plain, hardened)]
+
+
+def without_hash(symbol: str) -> str:
+    """A pattern for the symbol that holds for any build, in either of Rust's manglings."""
+    return re.sub(r"(?<=17h)[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{9,11}(?=_\d)|\.llvm\.\d+", "*", symbol)
+
+
+def members_of_libc() -> dict[str, str]:
+    """The C library has a section for each object file, not for each function."""
+    archive = subprocess.check_output(["cc", "-print-file-name=libc.a"], text=True).strip()
+    listing = subprocess.run(["nm", "-A", archive], capture_output=True, text=True, check=True).stdout
+    return {name: member for member, name in re.findall(r":([^:\n]+\.o):\w+ [TtWi] (\S+)", listing)}
+
+
+def script(tiers: list[set[str]]) -> str:
+    libc = members_of_libc()
+
+    def rule(name: str) -> str:
+        return f"*libc.a:{libc[name]}(.text .text.*)" if name in libc else f"*(.text*.{name})"
+
+    rules = ["*crt*.o(.text)"] + [f"{pattern}(.text .text.*)" for pattern in STRING_FUNCTIONS]
+    rules += [line for tier in tiers for line in sorted(rule(name) for name in tier if not name.startswith("0x"))]
+    rules += [f"*(.text.*{name}*)" for name in SANDBOX]
+    body = "\n".join(dict.fromkeys(rules))
+    header = "/* Written by benches/layout.py. A name that is out of date costs only speed. */"
+    return f"{header}\nSECTIONS {{ .text.usual : {{\n{body}\n}} }} INSERT AFTER .text;\n"
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(dir=Path.home() / ".cache") as home:
+        rig = Rig(Path(sys.argv[1]).resolve(), Path(home))
+        try:
+            (ROOT / "cli/bin/layout.ld").write_text(script(observe(rig)))
+        finally:
+            rig.run("phasewall", "daemon", "stop")
+
+
+if __name__ == "__main__":
+    main()
