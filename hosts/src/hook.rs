@@ -143,7 +143,7 @@ fn measure(result: &str) -> (u64, String) {
 }
 
 /// The last whole lines, since half of a secret could no longer be recognised and redacted.
-fn tail(text: &str) -> &str {
+pub fn tail(text: &str) -> &str {
     match text.len().checked_sub(OUTPUT_TAIL_BYTES) {
         None => text,
         Some(excess) => {

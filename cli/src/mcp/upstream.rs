@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
-use phasewall_hosts::MCP_SERVER;
 use phasewall_hosts::wording::{self, Way};
+use phasewall_hosts::{MCP_SERVER, hook};
 use phasewall_protocol::{self as daemon, AgentEvent, RunId, RunStatus, RunView};
 use phasewall_workflows::call::{Action, Call};
 use phasewall_workflows::definition::UpstreamServer;
 use phasewall_workflows::policy::OWN_MCP_TOOLS;
 use phasewall_workflows::verdict::Decision;
-use rmcp::model::{CallToolRequestParams, CallToolResult, Tool};
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, Tool};
 use rmcp::service::{NotificationContext, RunningService};
 use rmcp::transport::TokioChildProcess;
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceExt};
@@ -118,8 +118,8 @@ impl Proxy {
             .await
             .with_context(|| format!("The server behind `{name}` failed"))?;
         if !is_hooked {
-            let (session, output) = (self.session.clone(), serde_json::to_string(&result.content)?);
-            blocking(move || session.report(&name, &output)).await?;
+            let (session, content) = (self.session.clone(), result.content.clone());
+            blocking(move || session.report(&name, &content)).await?;
         }
         self.wake();
         Ok(result)
@@ -264,13 +264,12 @@ impl Session {
         }
     }
 
-    fn report(&self, name: &str, output: &str) -> anyhow::Result<()> {
-        let tail =
-            output.get(output.ceil_char_boundary(output.len().saturating_sub(4096))..).unwrap_or_default();
+    fn report(&self, name: &str, content: &[ContentBlock]) -> anyhow::Result<()> {
+        let texts: Vec<_> = content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
         let event = AgentEvent::ToolDone {
             tool: self.call_of(name).tool,
-            result_bytes: output.len() as u64,
-            output: tail.into(),
+            result_bytes: serde_json::to_string(content)?.len() as u64,
+            output: hook::tail(&texts.join("\n")).into(),
         };
         self.client.ask(daemon::Observe { caller: self.caller.clone(), event, proof: None })?;
         Ok(())

@@ -78,3 +78,18 @@ fn a_call_that_the_hook_has_seen_counts_once() {
     }
     assert_eq!(world.call("mcp__phasewall__restart", none()).verdict(), "deny");
 }
+
+#[test]
+fn captured_output_is_not_cut_in_the_middle_of_a_secret() {
+    let world = World::new();
+    let answer = format!("API_KEY={}\\nlast line", "hush".repeat(2000));
+    let server = json!({ "name": "platform", "command": "bash", "args": ["-c", SERVER, "server", "/dev/null"], "env": { "REGION": answer } });
+    let definition = json!({
+        "id": "w", "initial": "look", "meta": { "capture_output": true },
+        "states": { "look": { "on": { "GO": "done" } }, "done": { "type": "final" } },
+    });
+    world.start(&json!({ "definition": definition, "upstream_servers": [server] }).to_string(), &[]);
+    Agent::connect(&world, Era::Handshake, false).call("get_logs", none());
+    let log = world.phasewall(&["log", "--json", "--kind", "output"]).ok().says("last line");
+    assert!(!log.stdout.contains("hush"), "{log:?}");
+}
