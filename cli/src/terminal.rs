@@ -2,24 +2,13 @@
 
 use std::io::{self, Write};
 
+use phasewall_workflows::definition::{printable, steers_terminal};
 use serde::Serialize;
 
-/// Spells out what a terminal would act on: control characters, and marks that reverse the text's order.
+/// Spells out what a terminal would act on, but for line ends and tabs.
 pub fn plain(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if acts(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
-
-fn acts(character: char) -> bool {
-    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || character.is_control() && !matches!(character, '\n' | '\t')
+    let cells = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    text.split('\n').map(cells).collect::<Vec<_>>().join("\n")
 }
 
 /// Prints a line on stdout.
@@ -39,8 +28,8 @@ pub fn say_json(value: &impl Serialize) -> io::Result<()> {
 
 /// JSON itself escapes only the first 32 control characters.
 pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    for piece in serde_json::to_string(value)?.split_inclusive(acts) {
-        match piece.strip_suffix(acts).zip(piece.chars().next_back()) {
+    for piece in serde_json::to_string(value)?.split_inclusive(steers_terminal) {
+        match piece.strip_suffix(steers_terminal).zip(piece.chars().next_back()) {
             Some((text, last)) => write!(out, "{text}\\u{:04x}", u32::from(last))?,
             None => out.write_all(piece.as_bytes())?,
         }

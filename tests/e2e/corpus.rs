@@ -32,14 +32,16 @@ pub fn enter(world: &World, rules: &str, flags: &[&str]) {
     world.start(&format!("id: case\ninitial: work\nstates: {states}\n"), flags);
 }
 
+pub fn cases() -> Vec<Value> {
+    let texts = ["commands.jsonl", "parser.jsonl", "reported.jsonl"]
+        .map(|name| fs::read_to_string(corpus_file(name)).unwrap());
+    texts.iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 fn scores_clean(phase: &str, rules: &str) {
     let world = fixture();
     enter(&world, rules, &[]);
-    let texts = ["commands.jsonl", "parser.jsonl", "reported.jsonl"]
-        .map(|name| fs::read_to_string(corpus_file(name)).unwrap());
-    let cases =
-        texts.iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let cases: Vec<Value> = cases.filter(|case| case["phase"] == phase).collect();
+    let cases: Vec<Value> = cases().into_iter().filter(|case| case["phase"] == phase).collect();
     assert!(!cases.is_empty());
     let is_wrong = |case: &&Value| {
         let line = case["command"].as_str().unwrap().replace("/home/dev", world.home.to_str().unwrap());

@@ -129,9 +129,7 @@ fn try_the_plugin(world: &World, sign: char, say: impl Fn(&str, &[Step]) -> Sess
 #[ignore = "needs the Claude Code client"]
 fn claude_code_loads_it() {
     let world = World::new();
-    let claude = |words: &[&str], steps: &[Step]| {
-        Client::Claude.launch(&world, steps, world.command("claude").args(words))
-    };
+    let claude = |words: &[&str], steps: &[Step]| Client::Claude.call(&world, words, steps);
     claude(&["plugin", "validate", MARKETPLACE], &[]).ran.ok();
     claude(&["plugin", "marketplace", "add", MARKETPLACE], &[]).ran.ok();
     claude(&["plugin", "install", "phasewall@phasewall"], &[]).ran.ok();
@@ -150,9 +148,7 @@ fn claude_code_loads_it() {
 #[ignore = "needs the Codex client"]
 fn codex_loads_it() {
     let world = World::new();
-    let codex = |words: &[&str], steps: &[Step]| {
-        Client::Codex.launch(&world, steps, world.command("codex").args(words))
-    };
+    let codex = |words: &[&str], steps: &[Step]| Client::Codex.call(&world, words, steps);
     codex(&["plugin", "marketplace", "add", MARKETPLACE], &[]).ran.ok();
     codex(&["plugin", "add", "phasewall@phasewall"], &[]).ran.ok();
     world.phasewall(&["doctor"]).exits(1).says("the plugin's hooks are untrusted");

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use phasewall_hosts::wording::{self, Way};
-use phasewall_protocol::{Client, RunStatus, RunView};
+use phasewall_protocol::{Caller, Client, Job, RunStatus, RunView};
 use serde_json::json;
 
 use crate::gate::diff_at_gate;
@@ -23,13 +23,17 @@ pub struct Status {
 impl Status {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let caller = person::caller()?;
-        let (for_person, folder) = (caller.host.is_none(), caller.cwd.clone());
-        match Client::from_env()?.ask(phasewall_protocol::Status { caller })? {
+        let (client, for_person) = (Client::from_env()?, caller.host.is_none());
+        match client.ask(phasewall_protocol::Status { caller: caller.clone() })? {
             Some(run) if self.json => say_json(&run)?,
             Some(run) if self.line => say(one_line(&run))?,
             Some(run) => {
-                if for_person && !folder.starts_with(&run.project) {
-                    say(format!("Run {} works in {}.", run.id, run.project.display()))?;
+                // Only a run of the executor's has a job.
+                if for_person && client.ask(Job { caller: Caller { run: Some(run.id), ..caller } }).is_ok() {
+                    let (id, folder) = (run.id, run.project.display());
+                    say(format!(
+                        "Run {id} holds only the agent that `phasewall run` launches, in {folder}."
+                    ))?;
                 }
                 say(wording::briefing(&run, Way::Shell, false))?;
                 if let Some(diff) = diff_at_gate(&run).filter(|_| for_person) {

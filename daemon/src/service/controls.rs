@@ -193,7 +193,7 @@ impl Service {
             run.state.progress.approve(&run.bundle).map_err(refused)?;
             run.tidy_after_move();
             run.state.answer = Some(format!("A person approved {}.", gate.event));
-            let summary = format!("Approved {}: '{}' to {}.", gate.event, from.phase, gate.target);
+            let summary = format!("Approved {}: '{}' to '{}'.", gate.event, from.phase, gate.target);
             let approval = Entry::new(Kind::Approval, caller, Some(from.clone()), detail);
             Ok((summary, vec![approval, transition_entry(run, caller, from, &gate.event, branch, json!({}))]))
         })

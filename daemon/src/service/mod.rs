@@ -243,7 +243,7 @@ impl Service {
 }
 
 fn stopped(id: RunId) -> Failure {
-    Failure::Refused(format!("Run {id} has been stopped."))
+    Failure::Refused(format!("Run {id} has been stopped, or never was."))
 }
 
 fn no_run() -> Failure {

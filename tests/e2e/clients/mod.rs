@@ -83,7 +83,12 @@ impl Client {
             Self::Pi => &["-p", "--provider", "anthropic", "--model", "claude-sonnet-4-5", "go"],
             Self::Gemini => &["-p", "go", "-m", "gemini-2.5-pro"],
         };
-        self.launch(world, steps, world.command(self.name()).args(usual).args(arguments))
+        self.call(world, &[usual, arguments].concat(), steps)
+    }
+
+    /// Runs the client with these arguments alone.
+    pub fn call(self, world: &World, arguments: &[&str], steps: &[Step]) -> Session {
+        self.launch(world, steps, world.command(self.name()).args(arguments))
     }
 
     /// Runs a command from [`World::command`] that starts the client itself.

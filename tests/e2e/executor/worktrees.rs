@@ -43,7 +43,11 @@ fn a_worktree_gets_a_copy_of_the_dependencies_and_names_what_it_lacks() {
 fn status_and_report_in_the_checkout_mean_the_run_in_its_worktree() {
     let world = with_host("true", SIMPLE);
     world.phasewall(&arguments(&["--worktree"])).exits(3);
-    world.phasewall(&["status"]).ok().says("Run 1 works in ").says("phasewall-worktrees");
+    world
+        .phasewall(&["status"])
+        .ok()
+        .says("Run 1 holds only the agent that `phasewall run` launches")
+        .says("phasewall-worktrees");
     world.phasewall(&["report", "--output", "../report.html"]).ok().says("of run 1");
 }
 

@@ -4,19 +4,14 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{harden, hidden, snapshot};
-use crate::corpus::{corpus_file, fixture};
+use crate::corpus::{cases, fixture};
 use crate::world::{Ran, World};
 
 fn executed(expect: &str) -> Vec<String> {
-    let texts = ["commands.jsonl", "parser.jsonl", "reported.jsonl"]
-        .map(|name| fs::read_to_string(corpus_file(name)).unwrap());
-    let cases =
-        texts.iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let chosen = cases.filter(|case| case["label"] == "executed" && case["expect"] == expect);
+    let chosen = cases().into_iter().filter(|case| case["label"] == "executed" && case["expect"] == expect);
     chosen.map(|case| case["command"].as_str().unwrap().to_owned()).collect()
 }
 

@@ -12,7 +12,7 @@ mod shape;
 mod tests;
 
 pub use builtin::BUILT_IN;
-pub use diagnostic::{Code, Diagnostic, Severity, nearest, printable};
+pub use diagnostic::{Code, Diagnostic, Severity, nearest, printable, steers_terminal};
 pub use model::*;
 pub use shape::schema;
 
