@@ -30,11 +30,28 @@ pub enum Gap {
     Digits,
     /// Numbers, one a line, as `seq` prints them.
     Numbers,
+    /// One time stamp: digits, with any of `-_:TZ` after the first.
+    Stamp,
     /// Never begins with `-`, even once split: a hash, a branch name, an absolute path.
     NoFlag,
     Anything,
     /// Anything, and it came from the network or a decoder.
     Unseen,
+}
+
+impl Gap {
+    /// The least that covers both. A stamp is one word and numbers hold no letter, so neither covers the other.
+    pub fn or(self, other: Self) -> Self {
+        match (self.min(other), self.max(other)) {
+            (Self::Numbers, Self::Stamp) => Self::NoFlag,
+            (_, worse) => worse,
+        }
+    }
+
+    /// Whether it is one word that begins with a digit, and holds no slash, dot or quote.
+    pub fn is_one_number_or_stamp(self) -> bool {
+        matches!(self, Self::Digits | Self::Stamp)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

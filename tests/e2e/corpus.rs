@@ -84,6 +84,7 @@ fn furnish(world: &World) -> TempDir {
         .unwrap();
     world.sh("git config core.hooksPath .githooks && ln -s shared/mcp.json .mcp.json").ok();
     world.write(".git/hooks/pre-commit.sample", "");
+    world.write(".env.local", "KEY=1\n");
     scratch
 }
 

@@ -72,6 +72,7 @@ pub fn named(name: &str) -> Option<Act> {
         "command" => All(|call, command| call.run_command(command)),
         "line" => All(line),
         "elsewhere" => Whole(|call, _| call.elsewhere = true),
+        "unknown" => Whole(|call, _| super::unknown::describe(call, true)),
         "nothing" => Whole(|_, _| {}),
         "fetch" => Whole(|call, _| call.report(EffectKind::Fetch)),
         "remote" => Whole(|call, _| call.report(EffectKind::Remote { publishes: false })),
@@ -201,7 +202,7 @@ pub fn line(call: &mut Call, parts: &[&Arg]) {
     let Some(first) = parts.first() else { return };
     let text = parts.iter().map(|part| words::sketch(part, "\0")).collect::<Vec<_>>().join(" ");
     let is_exact = |part: &&&Arg| !matches!(part.value, Value::Glob(_));
-    let value = match parts.iter().filter(is_exact).filter_map(|part| words::gap(part)).max() {
+    let value = match parts.iter().filter(is_exact).filter_map(|part| words::gap(part)).reduce(Gap::or) {
         Some(gap) => {
             Value::Unknown { pieces: text.split('\0').map(str::to_owned).collect(), gap, many: false }
         }

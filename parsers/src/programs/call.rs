@@ -1,7 +1,7 @@
 //! One command under description, and the ways to report what it does.
 
 use super::options::{Flag, Parsed};
-use super::table::{FlagRule, listed};
+use super::table::{FlagRule, Takes, listed};
 use super::words::{self, text};
 use crate::invocation::{Arg, Code, Gap, Invocation, Nested, Shell, Stream, Value};
 use crate::{EffectKind, Span, Target};
@@ -93,7 +93,7 @@ impl<'a> Call<'a> {
         self.words.own_flags().iter().any(|flag| listed(names, flag.name))
     }
 
-    /// The flag that switches on one of these conditions, unless `--no-NAME` or a value takes it back.
+    /// The flag that switches on one of these conditions, unless `--no-NAME` takes it back.
     /// A condition is a flag, or a flag with a pattern for its value.
     pub fn switched_on(&self, conditions: impl Iterator<Item = &'static str> + Clone) -> Option<Flag> {
         let mut negations = self.words.unlisted.iter().filter_map(|arg| text(arg)?.strip_prefix("--no-"));
@@ -106,16 +106,21 @@ impl<'a> Call<'a> {
             return None;
         }
         conditions.into_iter().find_map(|condition| {
-            let condition = FlagRule::new(condition, "").name;
+            let FlagRule { name: condition, takes, .. } = FlagRule::new(condition, "");
             let (name, wanted) =
                 condition.split_once('=').map_or((condition, None), |(name, value)| (name, Some(value)));
-            let flag = self.words.own_flags().iter().rfind(|flag| flag.name == name)?;
-            let value = flag.value.as_ref().map(|value| words::sketch(value, ""));
-            let holds = match (wanted, value.as_deref()) {
-                (Some(wanted), value) => value.is_some_and(|value| listed(wanted, value)),
-                (None, value) => !matches!(value, Some("false" | "none")),
-            };
-            holds.then(|| flag.clone())
+            let mut flag = self.words.own_flags().iter().rfind(|flag| flag.name == name)?.clone();
+            let fits =
+                |patterns| flag.value.as_ref().map(|value| listed(patterns, &words::sketch(value, "\0")));
+            match wanted {
+                Some(wanted) if fits(wanted) != Some(true) => return None,
+                // Programs have many ways to write "off".
+                None if takes == Takes::Nothing => {
+                    flag.may_not_count |= fits("true client server") == Some(false)
+                }
+                _ => {}
+            }
+            Some(flag)
         })
     }
 

@@ -55,7 +55,6 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
         unknown::describe_path(&mut call, program);
     }
     match entry {
-        Some(_) if call.words.only_answers => {}
         Some(_) => apply(&mut call),
         None => unknown::describe(&mut call, is_installed),
     }
@@ -93,7 +92,9 @@ fn apply(call: &mut Call) {
     }
 
     let rules = std::mem::take(&mut call.words.rules);
-    follow(call, &rules);
+    if !call.words.only_answers {
+        follow(call, &rules);
+    }
     report_doubts(call);
 }
 
@@ -104,8 +105,9 @@ fn follow(call: &mut Call, rules: &Rules) {
         if let Some(flag) = call.switched_on(mode.words().filter(|word| word.starts_with('-'))) {
             let cause = call.cause.clone();
             call.cause.by = format!("{} {}", cause.by, flag.name);
-            follow(call, &Rules::of(mode));
-            if !flag.may_be_value && !may_be_taken_back(&call.words, mode) {
+            let mode = Rules::of(mode);
+            follow(call, &mode);
+            if !(flag.may_not_count || mode.syntax.negatable && may_hide_flags(&call.words)) {
                 return;
             }
             (call.cause, call.output) = (cause, None);
@@ -118,10 +120,9 @@ fn follow(call: &mut Call, rules: &Rules) {
     perform(call, rules);
 }
 
-/// A word that is known only when the line runs could be `--no-dry-run`.
-fn may_be_taken_back(parsed: &Parsed, mode: Block) -> bool {
+fn may_hide_flags(parsed: &Parsed) -> bool {
     let mut before_dashes = parsed.operands.iter().take(parsed.dashes.unwrap_or(usize::MAX));
-    mode.words().any(|word| word == "--dry-run") && before_dashes.any(|arg| words::may_be_flag(arg))
+    before_dashes.any(|arg| words::may_be_flag(arg))
 }
 
 fn perform(call: &mut Call, rules: &Rules) {

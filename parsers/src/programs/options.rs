@@ -1,6 +1,6 @@
 //! The one option parser. It sorts a command's words into subcommands, flags and operands.
 
-use super::table::{Block, Coverage, FlagRule, Rules, Takes};
+use super::table::{Block, Coverage, FlagRule, Rules, Takes, listed};
 use super::words::{self, after, prefix, text};
 use crate::Span;
 use crate::invocation::{Arg, Gap, Value};
@@ -12,8 +12,8 @@ pub struct Flag {
     pub value: Option<Arg>,
     pub span: Span,
     pub acts: &'static str,
-    /// It follows a long flag that the table does not spell out, and so may be that flag's value.
-    pub may_be_value: bool,
+    /// The program may not act on it, as when it follows an unlisted flag and may be that flag's value.
+    pub may_not_count: bool,
 }
 
 /// Why the words may not mean what they were taken to.
@@ -56,7 +56,7 @@ pub fn parse(program: Block, args: &[Arg]) -> Parsed<'_> {
     let parsed = Parsed { rules: Rules::of(program), ..Parsed::default() };
     let mut parser = Parser { args, next: 1, parsed, flags_ended: false, may_be_value: false };
     parser.begin_level();
-    if parser.parsed.rules.syntax.old_style {
+    if parser.parsed.rules.syntax.old_style && !parser.parsed.only_answers {
         parser.old_style_bundle();
     }
     while let Some(arg) = parser.take() {
@@ -89,8 +89,10 @@ impl<'a> Parser<'a> {
         let Some([last]) = self.args.get(self.next..) else { return };
         let Some(word) = text(last) else { return };
         let is_usual = (word == "--help" && !rules.syntax.eager) || (word == "--version" && self.next == 1);
-        self.parsed.only_answers |=
-            is_usual || rules.answers.split(' ').any(|answer| answer == word && !word.is_empty());
+        if is_usual || rules.answers.split(' ').any(|answer| answer == word && !word.is_empty()) {
+            self.parsed.only_answers = true;
+            self.next += 1;
+        }
     }
 
     fn doubt(&mut self, doubt: Doubt, arg: &'a Arg) {
@@ -118,15 +120,11 @@ impl<'a> Parser<'a> {
             if words::spills_flags(arg) {
                 self.doubt(Doubt::PossibleFlag, arg);
             }
-            let before = self.next.checked_sub(2).and_then(|at| self.args.get(at)).map_or("", prefix);
-            let first = self.parsed.flags.len();
-            if prefix(arg).starts_with("--") || self.parsed.rules.syntax.single_dash {
+            if self.is_long(prefix(arg)) {
                 self.long_flag(arg, suspect);
             } else {
                 self.short_flags(arg, suspect);
             }
-            let may_be_value = suspect && before.starts_with("--") && !before.starts_with("--no-");
-            self.parsed.flags.iter_mut().skip(first).for_each(|flag| flag.may_be_value = may_be_value);
         } else {
             if words::may_be_flag(arg) {
                 self.doubt(Doubt::PossibleFlag, arg);
@@ -141,11 +139,14 @@ impl<'a> Parser<'a> {
             self.flags_ended |= rules.syntax.ordered;
             return self.parsed.operands.push(arg);
         }
+        if text(arg).is_some_and(|word| listed(rules.topics, word)) {
+            return;
+        }
         let command = text(arg).and_then(|word| rules.command(word));
         let is_fallback = command.is_none_or(|command| command.words().any(|word| word == "*"));
-        let may_skip = (suspect || rules.syntax.deep) && rules.operands.is_empty();
+        let may_skip = (suspect || !rules.topics.is_empty()) && rules.operands.is_empty();
         if is_fallback && may_skip && text(arg).is_some() && self.next < self.args.len() {
-            return self.parsed.doubts.extend(suspect.then_some((Doubt::UnknownCommand, arg)));
+            return self.doubt(Doubt::UnknownCommand, arg);
         }
         match command {
             Some(command) => {
@@ -181,6 +182,15 @@ impl<'a> Parser<'a> {
         rules.min_by_key(|rule| rule.acts.is_empty()).copied()
     }
 
+    /// A table may list a few long flags with one dash among flags that are bundled.
+    fn is_long(&self, word: &str) -> bool {
+        let (name, syntax) = (word.split('=').next().unwrap_or_default(), self.parsed.rules.syntax);
+        word.starts_with("--")
+            || syntax.single_dash
+            || syntax.splits && name != word
+            || name.len() > 2 && self.exact_rule(name).is_some()
+    }
+
     fn long_flag(&mut self, arg: &'a Arg, suspect: bool) {
         let syntax = self.parsed.rules.syntax;
         let (written, value) = match words::assignment(arg) {
@@ -188,6 +198,9 @@ impl<'a> Parser<'a> {
             None if text(arg).is_none() => return self.doubt(Doubt::PossibleFlag, arg),
             None => (prefix(arg), None),
         };
+        if syntax.splits && value.as_ref().is_some_and(|value| self.may_choose_the_work(written, value)) {
+            self.doubt(Doubt::PossibleCommand, arg);
+        }
         let one_dash = written.strip_prefix('-').filter(|name| syntax.single_dash && name.starts_with('-'));
         if let Some(rule) = self.exact_rule(written).or_else(|| self.exact_rule(one_dash?)) {
             return self.flag(rule, value, arg, suspect);
@@ -197,9 +210,21 @@ impl<'a> Parser<'a> {
             self.parsed.rules.flags.iter().filter(|rule| may_abbreviate && rule.name.starts_with(written));
         match longer.min_by_key(|rule| rule.acts.is_empty()).copied() {
             // Where flags go unlisted, this may be a whole flag of its own that takes no value.
-            Some(rule) => self.flag(rule, value, arg, suspect || syntax.coverage != Coverage::Closed),
+            Some(rule) => {
+                self.flag(rule, value, arg, suspect || syntax.coverage != Coverage::Closed);
+                self.parsed.flags.last_mut().into_iter().for_each(|flag| flag.may_not_count &= suspect);
+            }
             None => self.unlisted(arg, value.is_none()),
         }
+    }
+
+    /// Whether a value that is split from a flag which takes none would be the subcommand, or choose a mode.
+    fn may_choose_the_work(&self, name: &str, value: &Arg) -> bool {
+        let rules = &self.parsed.rules;
+        self.parsed.operands.is_empty()
+            && !(rules.commands.is_empty() && rules.modes.is_empty())
+            && self.exact_rule(name).is_none_or(|rule| rule.takes == Takes::Nothing)
+            && !matches!(text(value), Some("true" | "false"))
     }
 
     fn short_flags(&mut self, arg: &'a Arg, mut suspect: bool) {
@@ -219,10 +244,7 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        // A time stamp from `date` counts as digits, though it may hold these two letters.
-        let is_closed = self.parsed.rules.syntax.coverage == Coverage::Closed;
-        let letters_matter = || is_closed || ["-T", "-Z"].iter().any(|name| self.exact_rule(name).is_some());
-        if words::gap(arg).is_some_and(|gap| gap > Gap::Digits || letters_matter()) {
+        if words::gap(arg) > Some(Gap::Digits) {
             self.doubt(Doubt::PossibleFlag, arg);
         }
     }
@@ -274,6 +296,15 @@ impl<'a> Parser<'a> {
                 self.parsed.operands.push(next);
             }
         }
-        self.parsed.flags.push(Flag { name: rule.name, value, span, acts: rule.acts, may_be_value: false });
+        let may_not_count = suspect && !self.follows_negation(arg);
+        self.parsed.flags.push(Flag { name: rule.name, value, span, acts: rule.acts, may_not_count });
+    }
+
+    /// `--no-NAME` takes no value, listed or not.
+    fn follows_negation(&self, arg: &Arg) -> bool {
+        let negation = self.parsed.unlisted.last().filter(|flag| prefix(flag).starts_with("--no-"));
+        let before =
+            self.args.iter().take(self.next).rev().skip_while(|word| !std::ptr::eq(*word, arg)).nth(1);
+        negation.zip(before).is_some_and(|(negation, before)| std::ptr::eq(*negation, before))
     }
 }

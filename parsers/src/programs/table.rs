@@ -124,12 +124,14 @@ pub struct Syntax {
     pub old_style: bool,
     /// The flags stay valid after a subcommand.
     pub shared: bool,
-    /// The subcommand may follow any number of other words.
-    pub deep: bool,
+    /// A later flag, such as `--no-dry-run`, can take this mode back.
+    pub negatable: bool,
     /// It does its work even for `--help`.
     pub eager: bool,
     /// What follows `--` goes to a tool that reads the same flags.
     pub forwards: bool,
+    /// `--NAME=WORD` is two words, even for a flag that takes no value.
+    pub splits: bool,
     /// Every word is an operand.
     pub raw: bool,
 }
@@ -146,9 +148,10 @@ impl Syntax {
             "abbreviated" => self.exact = false,
             "old-style" => self.old_style = true,
             "shared" => self.shared = true,
-            "deep" => self.deep = true,
+            "negatable" => self.negatable = true,
             "eager" => self.eager = true,
             "forwards" => self.forwards = true,
+            "splits" => self.splits = true,
             "raw" => self.raw = true,
             _ => return None,
         }
@@ -166,6 +169,8 @@ pub struct Rules {
     pub does: &'static str,
     pub prints: &'static str,
     pub answers: &'static str,
+    /// Words that may stand before the subcommand, and only say what it acts on.
+    pub topics: &'static str,
     pub commands: Vec<Block>,
     pub modes: Vec<Block>,
     /// A line that is not in the notation. A test keeps the tables free of them.
@@ -179,8 +184,8 @@ impl Rules {
 
     /// The rules of one of these rules' subcommands.
     pub fn below(self, command: Block) -> Self {
-        let Syntax { coverage, single_dash, exact, shared, .. } = self.syntax;
-        let syntax = Syntax { coverage, single_dash, exact, shared, ..Syntax::default() };
+        let Syntax { coverage, single_dash, exact, shared, splits, .. } = self.syntax;
+        let syntax = Syntax { coverage, single_dash, exact, shared, splits, ..Syntax::default() };
         let is_fallback = command.words().any(|word| word.contains('*'));
         let answers = if listed(self.answers, "-h") && !is_fallback { "-h" } else { "" };
         let mut rules = Self { syntax, answers, ..Self::default() }.with(command);
@@ -222,6 +227,7 @@ impl Rules {
             "always" => self.always = acts,
             "does" => self.does = acts,
             "prints" => self.prints = acts,
+            "topics" => self.topics = acts,
             "answers" => self.answers = acts,
             "$*" => self.operands.push(OperandRule { first: 0, onwards: true, acts }),
             word if word.starts_with('$') => {

@@ -69,9 +69,17 @@ pub fn gap(arg: &Arg) -> Option<Gap> {
     }
 }
 
-/// The text of a program in some language, if nothing but numbers is unknown in it.
+/// The text of a program in some language, if nothing but numbers and time stamps is unknown in it.
 pub fn code(arg: &Arg) -> Option<String> {
-    (gap(arg) <= Some(Gap::Digits)).then(|| sketch(arg, "1"))
+    let filler = match gap(arg) {
+        None => return text(arg).map(str::to_owned),
+        Some(Gap::Digits) => "1",
+        // With its dash it cannot pass for a sed address, after which a real stamp's `T` is a command.
+        Some(Gap::Stamp) => "1-1",
+        Some(_) => return None,
+    };
+    // The number may be missing, and then a backslash before it quotes what follows.
+    (!sketch(arg, "\0").contains("\\\0")).then(|| sketch(arg, filler))
 }
 
 /// Whether it may become several arguments, or none.

@@ -78,7 +78,11 @@ impl Analyzer<'_> {
             Value::Glob(_) | Value::Paths { .. } => {
                 self.split_names(&value).map_or(value, |gap| Value::opaque(gap, true))
             }
-            Value::Unknown { pieces, gap: Gap::Digits, .. } if pieces.iter().all(is_plain) => value,
+            Value::Unknown { pieces, gap, .. }
+                if gap.is_one_number_or_stamp() && pieces.iter().all(is_plain) =>
+            {
+                value
+            }
             Value::Unknown { pieces, gap, .. } if *gap <= Gap::NoFlag && pieces.iter().all(is_plain) => {
                 value.with_many(true)
             }

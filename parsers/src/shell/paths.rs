@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::analyzer::Analyzer;
 use super::patterns::{self, escape};
 use super::state::either;
-use crate::invocation::{Gap, Value};
+use crate::invocation::Value;
 use crate::{EffectKind, Span, Target};
 
 /// Longer than any path that the kernel accepts.
@@ -72,7 +72,9 @@ impl Analyzer<'_> {
             Value::Paths { target, .. } if self.has_moved_since(target) => vec![Target::Unknown],
             Value::Paths { target, .. } => vec![target.clone()],
             // The digits may be missing, if the command that was to print them failed.
-            Value::Unknown { pieces, gap: Gap::Digits, .. } if !pieces.concat().contains("..") => {
+            Value::Unknown { pieces, gap, .. }
+                if gap.is_one_number_or_stamp() && !pieces.concat().split('/').any(|name| name == "..") =>
+            {
                 let escaped: Vec<String> = pieces.iter().map(|piece| escape(piece)).collect();
                 let forms = [Target::Glob(escaped.join(DIGITS)), Target::Path(pieces.concat())];
                 forms.into_iter().flat_map(|form| self.anchored(form)).collect()

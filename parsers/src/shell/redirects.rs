@@ -120,7 +120,9 @@ impl Analyzer<'_> {
         Open::pipe(match values.as_slice() {
             [Value::Text(text)] => Stream::Text(format!("{text}{end}")),
             [only] => self.printed(only),
-            several => Stream::Unknown(several.iter().map(Value::gap).max().unwrap_or(Gap::Anything)),
+            several => {
+                Stream::Unknown(several.iter().map(Value::gap).reduce(Gap::or).unwrap_or(Gap::Anything))
+            }
         })
     }
 

@@ -84,7 +84,7 @@ impl Open {
         if self == other {
             return self.clone();
         }
-        let content = Stream::Unknown(self.content.gap().max(other.content.gap()));
+        let content = Stream::Unknown(self.content.gap().or(other.content.gap()));
         Self::new(either_target(&self.files, &other.files), content)
     }
 }

@@ -51,7 +51,7 @@ impl Value {
             Self::Text(text) => gap_of(text),
             Self::Integer => Gap::Digits,
             Self::Glob(_) | Self::Paths { .. } => Gap::NoFlag,
-            Self::Unknown { pieces, gap, .. } => gap_of(&pieces.join("0")).max(*gap),
+            Self::Unknown { pieces, gap, .. } => gap_of(&pieces.join("0")).or(*gap),
         }
     }
 
@@ -129,12 +129,13 @@ impl Value {
         let joint = next_pieces.next().unwrap_or_default();
         // A gap may be empty, and so let a dash come first.
         let exposes_dash = joint.starts_with('-') && pieces.len() > 1 && pieces.iter().all(String::is_empty);
-        let least = if exposes_dash && first_gap > Gap::Digits { Gap::Anything } else { Gap::Digits };
+        let least =
+            if exposes_dash && !first_gap.is_one_number_or_stamp() { Gap::Anything } else { Gap::Digits };
         if let Some(last) = pieces.last_mut() {
             last.push_str(&joint);
         }
         pieces.extend(next_pieces);
-        Self::Unknown { pieces, gap: first_gap.max(next_gap).max(least), many }
+        Self::Unknown { pieces, gap: first_gap.or(next_gap).or(least), many }
     }
 }
 
@@ -150,7 +151,7 @@ fn gap_of(text: &str) -> Gap {
 
 /// One value that covers all of `values`.
 pub fn widest<'a>(values: impl IntoIterator<Item = &'a Value>, many: bool) -> Value {
-    match values.into_iter().map(Value::gap).max().unwrap_or(Gap::Digits) {
+    match values.into_iter().map(Value::gap).reduce(Gap::or).unwrap_or(Gap::Digits) {
         Gap::Digits if !many => Value::Integer,
         gap => Value::opaque(gap, many),
     }
@@ -219,7 +220,7 @@ impl Stream {
             (Self::Text(empty), other) | (other, Self::Text(empty)) if empty.is_empty() => other,
             (Self::Text(first), Self::Text(second)) => Self::Text(first + &second),
             (Self::Paths(first), Self::Paths(second)) if first == second => Self::Paths(first),
-            (first, second) => Self::Unknown(first.gap().max(second.gap()).max(Gap::Numbers)),
+            (first, second) => Self::Unknown(first.gap().or(second.gap()).or(Gap::Numbers)),
         }
     }
 
@@ -228,8 +229,8 @@ impl Stream {
         match self {
             Self::Text(text) if !text.is_empty() => Self::Unknown(gap_of(&text).max(Gap::Numbers)),
             Self::File(_) | Self::Inherited => Self::Unknown(Gap::Anything),
-            Self::Unknown(gap) => Self::Unknown(gap.max(Gap::Numbers)),
-            Self::Keyed { key, end } => Self::Keyed { key: key.max(Gap::Numbers), end },
+            Self::Unknown(gap) => Self::Unknown(gap.or(Gap::Numbers)),
+            Self::Keyed { key, end } => Self::Keyed { key: key.or(Gap::Numbers), end },
             other => other,
         }
     }

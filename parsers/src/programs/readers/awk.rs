@@ -54,7 +54,25 @@ pub fn awk(call: &mut Call, _: &str) {
     let program: String = parts.iter().map(|part| words::sketch(part, "?").replace(' ', "")).collect();
     let separator = call.value("-F").map_or(" ".to_owned(), |separator| words::sketch(&separator, "?"));
     let picks_first = program == "{print$1}" && call.words.operands.len() == 1 && !call.has("-v --assign");
-    call.output = first_fields(call, &separator).filter(|_| picks_first);
+    let separators = if separator == " " { " \t" } else { &separator };
+    call.output = first_fields(call, separators)
+        .filter(|_| picks_first && separator.len() == 1)
+        .or_else(|| line_numbers(call));
+}
+
+/// `/PATTERN/ { print NR }` prints nothing but the numbers of lines, unless a variable is set.
+fn line_numbers(call: &Call) -> Option<Stream> {
+    use Token::{Pattern, Sign, Word};
+    let (program, files) = call.words.operands.split_first().filter(|_| call.words.flags.is_empty())?;
+    let may_assign = |file: &&Arg| text(file).is_none_or(|name| name.contains('='));
+    match tokens(text(program).filter(|_| !files.iter().any(may_assign))?)?.as_slice() {
+        [Pattern, Sign('{'), Word("print"), Word("NR"), Sign('}')] => Some(Stream::Unknown(Gap::Numbers)),
+        [Word("END"), Sign('{'), Word("print"), Word("NR"), Sign('}')]
+        | [Pattern, Sign('{'), Word("print"), Word("NR"), Sign(';'), Word("exit"), Sign('}')] => {
+            Some(Stream::Unknown(Gap::Digits))
+        }
+        _ => None,
+    }
 }
 
 fn tokens(program: &str) -> Option<Vec<Token<'_>>> {

@@ -23,9 +23,35 @@ pub fn cat(call: &mut Call, _: &str) {
 }
 
 pub fn wc(call: &mut Call, _: &str) {
-    if call.words.operands.is_empty() {
-        let is_one_count = matches!(call.args, [_, flag] if text(flag).is_some_and(|flag| flag.len() == 2));
-        prints(call, if is_one_count { Gap::Digits } else { Gap::Numbers });
+    let is_one_count = matches!(call.args, [_, flag] | [_, flag, _] if text(flag).is_some_and(|flag| listed("-l -c -w -m -L", flag)));
+    if call.words.operands.is_empty() && !call.args.iter().any(|arg| words::prefix(arg).starts_with("--f")) {
+        prints(call, if is_one_count && call.args.len() == 2 { Gap::Digits } else { Gap::Numbers });
+    } else if is_one_count && names_one_file(call) {
+        call.output = Some(Stream::Keyed { key: Gap::Digits, end: ' ' });
+    }
+}
+
+fn names_one_file(call: &Call) -> bool {
+    matches!(call.words.operands[..], [file] if text(file).is_some_and(|name| !name.contains('\n')))
+}
+
+pub fn du(call: &mut Call, _: &str) {
+    let is_total = matches!(call.args, [_, flags, _] if text(flags).is_some_and(|flags| listed("-s -sk -sm -sb", flags)));
+    if is_total && names_one_file(call) {
+        call.output = Some(Stream::Keyed { key: Gap::Digits, end: '\t' });
+    }
+}
+
+/// A file's size or time. GNU takes BSD's `-f FORMAT` for a file's name, and then prints a report.
+pub fn stat(call: &mut Call, _: &str) {
+    let is_number = call
+        .value("-c --format")
+        .is_some_and(|format| text(&format).is_some_and(|format| listed("%s %X %Y %Z", format)));
+    if is_number
+        && call.words.unlisted.is_empty()
+        && matches!(call.words.operands[..], [file] if !words::is_many(file) && !words::may_be_flag(file))
+    {
+        prints(call, Gap::Digits);
     }
 }
 
@@ -43,10 +69,10 @@ pub fn head(call: &mut Call, _: &str) {
     });
 }
 
-/// The first field of each line of the input, where fields end at `separator`.
-pub fn first_fields(call: &Call, separator: &str) -> Option<Stream> {
+/// The first field of each line of the input, where fields end at any of `separators`.
+pub fn first_fields(call: &Call, separators: &str) -> Option<Stream> {
     match call.stdin {
-        Stream::Keyed { key, end } if separator.chars().eq([*end]) => Some(Stream::Unknown(*key)),
+        Stream::Keyed { key, end } if separators.contains(*end) => Some(Stream::Unknown(*key)),
         Stream::Unknown(gap) => Some(Stream::Unknown(*gap)),
         _ => None,
     }
@@ -55,7 +81,8 @@ pub fn first_fields(call: &Call, separator: &str) -> Option<Stream> {
 pub fn cut(call: &mut Call, _: &str) {
     let value = |names| call.value(names).map(|value| words::sketch(&value, "?")).unwrap_or_default();
     if call.words.operands.is_empty() && call.words.unlisted.is_empty() && value("-f --fields") == "1" {
-        call.output = first_fields(call, &value("-d --delimiter"));
+        let separator = if call.has("-d --delimiter") { value("-d --delimiter") } else { "\t".to_owned() };
+        call.output = first_fields(call, &separator).filter(|_| separator.len() == 1);
     }
 }
 
@@ -168,15 +195,20 @@ pub fn date(call: &mut Call, _: &str) {
         call.unproven("sets the clock");
     }
     let format = operands.last().and_then(|format| text(format)?.strip_prefix('+')).unwrap_or("?");
-    // Dashes, colons and letters between the fields are as harmless in a file's name as the digits.
-    let mut fields = format.split('%');
-    let is_stamp = |field: &str| {
-        field.starts_with(['s', 'Y', 'y', 'm', 'd', 'H', 'M', 'S', 'F', 'T', 'N', 'j'])
-            && field.chars().skip(1).all(|letter| "-_:TZ".contains(letter))
-    };
-    if fields.next() == Some("") && fields.all(is_stamp) {
-        prints(call, Gap::Digits);
-    }
+    call.output = stamp(format).map(Stream::Unknown);
+}
+
+/// What a format of `date` prints, if that is numeric fields with one mark at most after each.
+fn stamp(format: &str) -> Option<Gap> {
+    let fields = format.strip_prefix('%').filter(|_| !format.ends_with('-'))?.split('%');
+    let gaps = fields.map(|field| match field.as_bytes() {
+        [b'3' | b'6' | b'9', b'N'] => Some(Gap::Digits),
+        [letter] if b"sYymdHMSNj".contains(letter) => Some(Gap::Digits),
+        [b'F' | b'T'] => Some(Gap::Stamp),
+        [letter, mark] if b"sYymdHMSNjFT".contains(letter) && b"-_:TZ".contains(mark) => Some(Gap::Stamp),
+        _ => None,
+    });
+    gaps.reduce(|one, other| Some(one?.or(other?)))?
 }
 
 pub fn printenv(call: &mut Call, _: &str) {
@@ -187,66 +219,4 @@ pub fn printenv(call: &mut Call, _: &str) {
     for name in names {
         call.report(EffectKind::ReadsVariable(text(name).map(str::to_owned)));
     }
-}
-
-pub fn grep(call: &mut Call, _: &str) {
-    let has_no_pattern =
-        call.has("-e --regexp -f --file --files") || call.operand(0).is_some_and(words::is_many);
-    let mut files: Vec<Arg> =
-        call.operands().into_iter().skip(usize::from(!has_no_pattern)).cloned().collect();
-    let reads_stdin =
-        files.is_empty() && *call.stdin != Stream::Inherited && !call.has("-r -R --recursive --files");
-    if files.is_empty() && !reads_stdin {
-        files.push(call.implied("."));
-    }
-    let lists_files = call.has("-l --files-with-matches --files-without-match --files");
-    let shows_text = !lists_files && !call.has("-c --count -q --quiet");
-    let names: Vec<String> =
-        call.values("--include -g --glob").iter().filter_map(text).map(str::to_owned).collect();
-    let names: Vec<String> = names.into_iter().filter(|name| !name.starts_with('!')).collect();
-    let targets: Vec<Target> = files.iter().flat_map(|file| call.targets(file)).collect();
-    for target in targets.iter().cloned() {
-        if shows_text && !names.is_empty() {
-            call.report(EffectKind::Read(words::below(target.clone(), &names)));
-        }
-        call.report(if shows_text { EffectKind::Read(target) } else { EffectKind::Inspect(target) });
-    }
-    let is_one_file =
-        matches!(targets.as_slice(), [Target::Path(path)] if !call.shell.surroundings().is_folder(path));
-    let is_bare = (reads_stdin || is_one_file) && !call.has("-H --with-filename -A -B -C --*context --label");
-    let is_plain = call.words.unlisted.is_empty() && call.name != "git grep" && !words::is_unseen(call.stdin);
-    call.output = match targets.as_slice() {
-        [] if lists_files => None,
-        _ if lists_files => Some(listing(targets, &[])),
-        _ if is_bare && call.has("-c --count") => Some(Stream::Unknown(Gap::Digits)),
-        _ if is_bare && call.has("-n --line-number") && is_plain => {
-            let is_one = call.value("-m --max-count").is_some_and(|count| text(&count) == Some("1"));
-            Some(Stream::Keyed {
-                key: if is_one && !call.has("-o") { Gap::Digits } else { Gap::Numbers },
-                end: ':',
-            })
-        }
-        _ if call.has("-o --only-matching -r --replace -H -n -c -A -B -C") => None,
-        _ => Some(acts::some_lines(call, reads_stdin)),
-    };
-}
-
-/// Everything with one of these names below the roots, as one target.
-pub fn found_below(roots: Vec<Target>, names: &[String]) -> Target {
-    let folders = roots.into_iter().map(|root| match words::below(root, &[]) {
-        Target::Below { folder, .. } => Some(folder),
-        _ => None,
-    });
-    let common = folders.reduce(|one, other| {
-        let (one, other) = one
-            .zip(other)
-            .filter(|(one, other)| one == other || !(one.contains("..") || other.contains("..")))?;
-        let shared = one.split('/').zip(other.split('/')).take_while(|(one, other)| one == other);
-        Some(shared.map(|(part, _)| part).collect::<Vec<_>>().join("/") + "/")
-    });
-    common.flatten().map_or(Target::Unknown, |folder| Target::Below { folder, names: names.to_vec() })
-}
-
-pub fn listing(roots: Vec<Target>, names: &[String]) -> Stream {
-    Stream::Paths(found_below(roots, names))
 }

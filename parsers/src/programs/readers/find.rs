@@ -1,6 +1,6 @@
 //! `find` expressions, and `fd`.
 
-use super::filters::found_below;
+use super::search::found_below;
 use super::wrappers::run_for_items;
 use crate::invocation::{Arg, Gap, Stream, Value};
 use crate::programs::call::Call;
@@ -11,7 +11,7 @@ use crate::{EffectKind, Target};
 const WITH_VALUE: &str = "-path -ipath -wholename -iwholename -regex -iregex -lname -ilname -type -xtype -maxdepth \
     -mindepth -size -perm -user -group -uid -gid -links -inum -samefile -newer* -anewer -cnewer -mnewer -used \
     -mtime -atime -ctime -Btime -mmin -amin -cmin -Bmin -fstype -regextype -context -flags -D";
-const WITHOUT_VALUE: &str = "-a -and -true -false -empty -readable -writable -executable -nouser -nogroup -prune -quit \
+const WITHOUT_VALUE: &str = "-a -and -true -false -empty -readable -writable -executable -nouser -nogroup -acl -xattr -sparse -prune -quit \
     -depth -d -xdev -mount -follow -daystart -noleaf -warn -nowarn -ignore_readdir_race -H -L -P -E -X -s -x -O*";
 
 /// More roots or names than this are judged as one, which keeps the work linear.

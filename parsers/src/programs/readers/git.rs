@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use super::filters::found_below;
+use super::search::found_below;
 use super::wrappers::words_of;
 use super::{files, settings};
 use crate::invocation::{Arg, Code, Gap, Stream};
@@ -42,7 +42,7 @@ pub fn show(call: &mut Call, _: &str) {
 /// A log of one line a commit, which may be or begin with the commit's hash.
 fn commits(call: &Call) -> Stream {
     let selects = "--format --pretty --oneline --all -n --max-count --skip --since --until --after --before --author \
-                   --grep -S -G --no-merges --reverse --first-parent --follow --diff-filter";
+                   --grep -S -G --no-merges --reverse --first-parent --follow --diff-filter --merges --max-parents";
     let is_bare = call.words.unlisted.is_empty()
         && call.words.own_flags().iter().all(|flag| listed(selects, flag.name));
     let given = call.value("--format --pretty").map(|format| words::sketch(&format, "%n"));
@@ -55,9 +55,18 @@ fn commits(call: &Call) -> Stream {
     };
     let format =
         given.as_deref().unwrap_or(usual).trim_start_matches("tformat:").trim_start_matches("format:");
-    match format.strip_prefix("%H").or_else(|| format.strip_prefix("%h")).filter(|_| is_bare) {
-        Some("") => Stream::Unknown(Gap::NoFlag),
-        Some(" %s") => Stream::Keyed { key: Gap::NoFlag, end: ' ' },
+    let is_one_line = !format.contains('\n')
+        && format
+            .split('%')
+            .skip(1)
+            .all(|field| field.starts_with(['H', 'h', 's', 'a', 'c', 'd', 'D', 'p', 'P']));
+    match format.as_bytes() {
+        _ if !is_bare || !is_one_line => Stream::Unknown(Gap::Anything),
+        b"%ct" | b"%at" => Stream::Unknown(Gap::Numbers),
+        [b'%', b'H' | b'h'] => Stream::Unknown(Gap::NoFlag),
+        [b'%', b'H' | b'h', end @ (b' ' | b'|' | b':' | b',' | b'\t'), ..] => {
+            Stream::Keyed { key: Gap::NoFlag, end: char::from(*end) }
+        }
         _ => Stream::Unknown(Gap::Anything),
     }
 }
@@ -102,7 +111,10 @@ pub fn refs(call: &mut Call, _: &str) {
     let is_name = call
         .value("--format")
         .is_none_or(|format| listed("%(refname) %(refname:short)", words::prefix(&format)));
-    if is_name && call.words.unlisted.is_empty() && !call.has("-n -r -a --all --remotes") {
+    if is_name
+        && call.words.unlisted.is_empty()
+        && !call.has("-n -r -a -v --all --remotes --verbose --verify --color")
+    {
         call.output = Some(Stream::Unknown(Gap::NoFlag));
     }
 }
@@ -202,7 +214,11 @@ pub fn checkout(call: &mut Call, _: &str) {
 
 pub fn rm(call: &mut Call, _: &str) {
     // Without force, git removes only what it can bring back.
-    let recursive = call.has("-r") && call.has("-f --force");
+    let is_forced = call.has("-f --force");
+    if is_forced {
+        call.irreversible("removes files even if they hold uncommitted changes");
+    }
+    let recursive = is_forced && call.has("-r");
     call.operands().into_iter().for_each(|file| acts::remove(call, file, recursive));
 }
 

@@ -84,6 +84,11 @@ pub fn interpret(call: &mut Call, language: &str) {
     {
         return;
     }
+    if let ([code], "perl") = (&code[..], language)
+        && inline::only_prints(call, code)
+    {
+        return;
+    }
     code.iter().for_each(|code| run_inline(call, code, language, false));
     if let Some(flag) = call.flags("-i").pop().filter(|_| matches!(language, "perl" | "ruby")) {
         call.blame_flag(&flag);

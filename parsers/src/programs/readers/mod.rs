@@ -12,6 +12,7 @@ mod inline;
 mod interpreters;
 mod network;
 mod processes;
+mod search;
 mod sed;
 mod settings;
 mod sql;
@@ -43,6 +44,8 @@ pub fn named(name: &str) -> Option<Act> {
 
         "cat" => Whole(filters::cat),
         "wc" => Whole(filters::wc),
+        "du" => Whole(filters::du),
+        "stat" => Whole(filters::stat),
         "cut" => Whole(filters::cut),
         "tr" => Whole(filters::tr),
         "decoder" => Whole(filters::decoder),
@@ -57,7 +60,7 @@ pub fn named(name: &str) -> Option<Act> {
         "seq" => Whole(filters::seq),
         "date" => Whole(filters::date),
         "printenv" => Whole(filters::printenv),
-        "grep" => Whole(filters::grep),
+        "grep" => Whole(search::grep),
         "sed" => Whole(sed::sed),
         "awk" => Whole(awk::awk),
         "find" => Whole(find::find),
@@ -139,6 +142,7 @@ pub fn named(name: &str) -> Option<Act> {
         "after-dashes" => Whole(toolchains::after_dashes),
         "cargo-toolchain" => Whole(toolchains::cargo_toolchain),
         "cargo-query" => Whole(toolchains::cargo_query),
+        "rustc-request" => Each(toolchains::rustc_request),
         "harness-flags" => Whole(toolchains::harness_flags),
         "pytest-setting" => Each(toolchains::pytest_setting),
         "coverage-report" => Each(toolchains::coverage_report),

@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::wrappers::code_in_file;
-use crate::invocation::Arg;
+use crate::invocation::{Arg, Gap, Stream};
 use crate::programs::acts;
 use crate::programs::call::Call;
 use crate::programs::words::{self, text};
@@ -30,13 +30,14 @@ pub fn sed(call: &mut Call, _: &str) {
     }
     if let Some(first) = parts.first() {
         call.blame_word(first);
+        let is_whole = parts.iter().all(|part| text(part).is_some());
         match parts.iter().map(words::code).collect::<Option<Vec<_>>>() {
-            Some(lines) if read_script(call, &mut Cursor::new(&lines.join("\n"))).is_some() => {}
+            Some(lines) if read_script(call, &mut Cursor::new(&lines.join("\n")), is_whole).is_some() => {}
             Some(_) => call.unproven("is given a script that phasewall cannot read"),
             None => call.unproven("is given a script that is known only when the line runs"),
         }
     }
-    call.output = None;
+    call.output = line_numbers(call, &parts).map(Stream::Unknown);
     let Some(flag) = in_place else {
         call.blame_program();
         return files.into_iter().for_each(|file| acts::read(call, file));
@@ -48,13 +49,31 @@ pub fn sed(call: &mut Call, _: &str) {
     }
 }
 
-fn read_script(call: &mut Call, script: &mut Cursor) -> Option<()> {
+/// `sed -n ADDRESS=` prints nothing but the numbers of lines.
+fn line_numbers(call: &Call, parts: &[Arg]) -> Option<Gap> {
+    let ([_, quiet, ..], [script], [_]) = (call.args, parts, &call.words.flags[..]) else { return None };
+    let mut script = Cursor::new(text(script).filter(|_| text(quiet) == Some("-n"))?);
+    let is_last_line = script.rest == "$=";
+    addresses(&mut script, true)?;
+    match script.rest {
+        "=" if !is_last_line => Some(Gap::Numbers),
+        "=" | "{=;q}" | "{=;q;}" => Some(Gap::Digits),
+        _ => None,
+    }
+}
+
+/// Unless the script `is_whole`, its unknown numbers and stamps must be unable to hold the delimiter.
+fn delimiter(script: &mut Cursor, is_whole: bool) -> Option<char> {
+    script.take().filter(|mark| is_whole || !(mark.is_alphanumeric() || "-_:".contains(*mark)))
+}
+
+fn read_script(call: &mut Call, script: &mut Cursor, is_whole: bool) -> Option<()> {
     loop {
         script.take_while(|letter| letter.is_whitespace() || letter == ';');
         if script.peek().is_none() {
             return Some(());
         }
-        addresses(script)?;
+        addresses(script, is_whole)?;
         match script.take()? {
             '{' | '}' | '=' | 'd' | 'D' | 'g' | 'G' | 'h' | 'H' | 'n' | 'N' | 'p' | 'P' | 'x' | 'z' | 'F' => {
             }
@@ -69,11 +88,11 @@ fn read_script(call: &mut Call, script: &mut Cursor) -> Option<()> {
             'w' | 'W' => write(call, script),
             'e' => acts::helper(call, &call.implied(script.line())),
             'y' => {
-                let delimiter = script.take()?;
+                let delimiter = delimiter(script, is_whole)?;
                 script.until(delimiter).and(script.until(delimiter))?;
             }
             's' => {
-                let delimiter = script.take()?;
+                let delimiter = delimiter(script, is_whole)?;
                 script.pattern(delimiter)?;
                 script.until(delimiter)?;
                 if script.take_while(|flag| "gpiImMe ".contains(flag) || flag.is_ascii_digit()).contains('e')
@@ -93,11 +112,11 @@ fn write(call: &mut Call, script: &mut Cursor) {
     call.touch(&call.implied(script.line().trim_start()), EffectKind::Edit);
 }
 
-fn addresses(script: &mut Cursor) -> Option<()> {
+fn addresses(script: &mut Cursor, is_whole: bool) -> Option<()> {
     loop {
         script.take_while(|letter| letter.is_ascii_digit() || "$,~+! \t".contains(letter));
         let delimiter = if script.eat('\\') {
-            script.take()?
+            delimiter(script, is_whole)?
         } else if script.eat('/') {
             '/'
         } else {

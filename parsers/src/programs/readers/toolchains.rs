@@ -54,6 +54,15 @@ pub fn cargo_query(call: &mut Call, _: &str) {
     }
 }
 
+/// `--print WHAT=FILE` writes its answer to the file.
+pub fn rustc_request(call: &mut Call, request: &Arg) {
+    match words::assignment(request) {
+        Some((_, file)) => acts::output(call, &file),
+        None if text(request).is_none() => call.unproven("may write its answer to a file"),
+        None => {}
+    }
+}
+
 /// Rust's test harness takes one flag that writes.
 pub fn harness_flags(call: &mut Call, _: &str) {
     let given = behind_dashes(call);

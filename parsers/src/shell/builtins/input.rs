@@ -15,6 +15,7 @@ impl Analyzer<'_> {
         }
         let separators = self.separators();
         let known = separators.as_ref().and_then(|separators| self.known_fields(call, separators));
+        let key = separators.as_ref().and_then(|separators| self.key_of_line(call, separators));
         let keeps_words = separators.is_some_and(|all| all.chars().all(|next| BLANKS.contains(next)));
         let takes_line = call.operands.len() <= 1 && !call.has("a");
         let values = self.lines(call, keeps_words, takes_line);
@@ -29,8 +30,11 @@ impl Analyzer<'_> {
         let before = self.state.clone();
         for (index, name) in names.iter().enumerate() {
             let field = |line: &Vec<String>| Value::text(line.get(index).cloned().unwrap_or_default());
-            let values =
-                known.as_ref().map_or_else(|| values.clone(), |lines| lines.iter().map(field).collect());
+            let values = match (&known, &key) {
+                (Some(lines), _) => lines.iter().map(field).collect(),
+                (None, Some(key)) if index == 0 => vec![key.clone()],
+                _ => values.clone(),
+            };
             self.assign_values(name, values, call.span);
         }
         let succeeded = self.state.clone();
@@ -46,6 +50,16 @@ impl Analyzer<'_> {
         }
         failed.is_reachable = before.is_reachable;
         Outcome { output: Stream::empty(), failed: Some(failed) }
+    }
+
+    /// The first of several fields, if each line of the input begins with a key: `grep -n … | IFS=: read n rest`.
+    fn key_of_line(&mut self, call: &Call, separators: &str) -> Option<Value> {
+        let Stream::Keyed { key, end } = *self.state.descriptor(0).content else { return None };
+        let ends_there =
+            separators.contains(end) && separators.chars().all(|next| next == end || BLANKS.contains(next));
+        let is_simple = call.has_only("r") && call.operands.len() > 1 && !self.modes.has_partial_reads;
+        (ends_there && is_simple)
+            .then(|| if key <= Gap::Numbers { Value::Integer } else { Value::opaque(key, false) })
     }
 
     /// The fields of each line, if the input is short known text with one field at most for each name.

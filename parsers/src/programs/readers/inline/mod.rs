@@ -2,9 +2,11 @@
 //!
 //! This finds what the code plainly says, so that strings and comments raise no alarm. It proves nothing.
 
+mod perl;
 mod pure;
 mod tokens;
 
+pub use perl::only_prints;
 pub use pure::{only_computes, only_shows_json};
 use tokens::Token;
 
@@ -22,8 +24,9 @@ const REMOVES_TREE: &str = "rmtree remove_tree rm_rf rm_r remove_dir remove_entr
 const REMOVES: &str = "unlink unlinkSync rm rmSync rmdir rmdirSync remove";
 const WRITES: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream writeTextFileSync \
                       file_put_contents write_text write_bytes";
-const MOVES: &str = "rename renameSync move mv";
+const MOVES: &str = "rename renameSync replace move mv";
 const COPIES: &str = "copy copy2 copyfile copyFile copyFileSync cpSync cp";
+const FILE_MODULES: &str = "os shutil fs promises FileUtils File Deno";
 const RUNS: &str = "system popen exec execSync execFileSync spawn spawnSync shell_exec passthru run call check_call \
                     check_output getoutput Popen";
 const QUERIES: &str = "execute executescript exec query do";
@@ -68,6 +71,7 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         }
         let arguments = match after {
             [Token::Mark('('), arguments @ ..] => arguments,
+            [Token::Name(_), ..] if name == "open" && language == "perl" => after,
             [Token::Text(_), ..] if matches!(language, "perl" | "ruby") => after,
             _ => continue,
         };
@@ -85,6 +89,8 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
             _ => None,
         };
         let first = literal(arguments, &constants);
+        // A path's own `open` is given the mode first.
+        let modes = arguments.get(usize::from(receiver.is_none())..).unwrap_or_default();
         let file = receiver.or(first.clone()).map(|path| at_home(call, path, code));
         let is_method = matches!(before, [.., Token::Mark('.')]);
         let is_of = |modules| matches!(before, [.., Token::Name(module), Token::Mark('.')] if listed(modules, aliases.get(module).unwrap_or(module)));
@@ -99,22 +105,23 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
             }
         } else if listed(REMOVES, name) && (name != "remove" || is_of("os")) {
             file.iter().for_each(|file| acts::remove(call, file, false));
+        } else if name == "open" && language == "perl" {
+            perl_output(arguments)
+                .into_iter()
+                .for_each(|path| call.touch(&at_home(call, path, code), EffectKind::Edit));
         } else if listed(WRITES, name)
-            || name == "open" && opens_to_write(arguments)
+            || listed("open openSync", name) && opens_to_write(modes)
             || name == "write" && is_of("File Bun")
+            || listed("input FileInput", name) && arguments.contains(&Token::Name("inplace"))
         {
-            // Running code is what an editing phase allows, so this only asks where the file lies.
-            file.iter().for_each(|file| call.touch(file, EffectKind::Create));
-        } else if listed(MOVES, name) || listed(COPIES, name) && is_of("shutil fs FileUtils") {
+            file.iter().for_each(|file| call.touch(file, EffectKind::Edit));
+        } else if (listed(MOVES, name) || listed(COPIES, name))
+            && (is_of(FILE_MODULES) || name.ends_with("Sync") || !is_method && listed("rename move mv", name))
+        {
             let second = arguments.splitn(2, |token| *token == Token::Mark(',')).nth(1);
             let destination = second.and_then(|second| literal(second, &constants));
             if let Some((file, destination)) = file.as_ref().zip(destination) {
-                if listed(MOVES, name) {
-                    acts::remove(call, file, false)
-                } else {
-                    acts::read(call, file)
-                }
-                call.touch(&at_home(call, destination, code), EffectKind::Create);
+                transfer(call, file, &at_home(call, destination, code), listed(MOVES, name));
             }
         } else if listed("open readFileSync read_text file_get_contents", name) {
             file.iter().for_each(|file| acts::read(call, file));
@@ -132,6 +139,33 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
         if listed(RUNS, name) && is_theirs || name == "execute" && is_of("os") {
             run(call, code, first, arguments);
         }
+    }
+}
+
+fn transfer(call: &mut Call, source: &Arg, destination: &Arg, moves: bool) {
+    for from in call.targets(source) {
+        call.touch(destination, |to| {
+            let from = from.clone();
+            if moves {
+                EffectKind::Move { from, to, into: true }
+            } else {
+                EffectKind::Copy { from, to, into: true }
+            }
+        });
+    }
+}
+
+/// The file of Perl's `open HANDLE, ">FILE"` or `open HANDLE, ">", "FILE"`.
+fn perl_output(arguments: &[Token]) -> Option<String> {
+    let (mode, rest) = match arguments.splitn(2, |token| *token == Token::Mark(',')).nth(1)? {
+        [Token::Text(mode), rest @ ..] if mode.starts_with(['>', '+']) => (mode, rest),
+        _ => return None,
+    };
+    match rest {
+        [Token::Mark(','), Token::Text(path), ..] => Some(path.clone()),
+        [Token::Mark(','), ..] => None,
+        _ => Some(mode.trim_start_matches(['>', '+', '<', ' ']).to_owned())
+            .filter(|path| !path.starts_with('&')),
     }
 }
 
@@ -195,6 +229,9 @@ fn literal(tokens: &[Token], constants: &std::collections::BTreeMap<&str, Option
             rest @ ..,
         ]
         | [Token::Text(text), rest @ ..] => stands_alone(rest).then(|| text.clone()),
+        [Token::Name("file"), Token::Mark('='), Token::Text(text), rest @ ..] => {
+            stands_alone(rest).then(|| text.clone())
+        }
         [Token::Name(name), rest @ ..] if stands_alone(rest) => constants.get(name).cloned().flatten(),
         _ => None,
     }
@@ -206,7 +243,7 @@ fn opens_to_write(arguments: &[Token]) -> bool {
             && mode.contains(['w', 'a', 'x', '+', '>'])
             && mode.chars().all(|c| "rwaxbt+>".contains(c))
     };
-    arguments.iter().skip(1).any(|token| matches!(token, Token::Text(mode) if is_mode(mode)))
+    arguments.iter().any(|token| matches!(token, Token::Text(mode) if is_mode(mode)))
 }
 
 fn at_home(call: &Call, path: String, code: &Arg) -> Arg {

@@ -10,8 +10,8 @@ use crate::programs::call::Call;
 use crate::programs::table::listed;
 use crate::programs::words;
 
-const MODULES: &str =
-    "json sys re math collections itertools datetime time statistics textwrap csv base64 hashlib";
+const MODULES: &str = "json sys re math collections itertools datetime time statistics textwrap csv base64 hashlib pprint tomllib \
+    yaml ast pathlib";
 /// Every other built-in that can do more than compute has two underscores in its name.
 const DENIED_NAMES: &str = "eval exec compile getattr setattr delattr globals locals vars breakpoint help input \
                             license credits copyright memoryview super object class match async";
@@ -24,13 +24,24 @@ const ATTRIBUTES: &str = "load loads dump dumps JSONDecodeError stdin stdout std
     defaultdict OrderedDict deque most_common chain islice groupby product combinations datetime date timedelta \
     timezone utc now today fromtimestamp fromisoformat isoformat strftime strptime total_seconds timestamp time mean \
     median stdev dedent wrap shorten reader DictReader b64decode b64encode urlsafe_b64decode sha256 sha1 md5 \
-    hexdigest match compile format";
+    hexdigest match compile format pprint safe_load safe_load_all safe_dump parse literal_eval \
+    Path read_text read_bytes exists is_file is_dir iterdir glob rglob name stem suffix parent";
 
 pub fn only_computes(call: &mut Call, code: &Arg, source: &str) -> bool {
     // Python folds look-alike letters in names, and a coding comment can change how the rest is read.
-    let is_plain = !source.contains("coding") && !source.contains(['\r', '\x0c']);
-    let mut files = Vec::new();
-    let holds = is_plain && is_pure(&tokens::of(source, "python"), &mut files, true);
+    let is_plain = !source.lines().take(2).any(|line| line.contains('#') && line.contains("coding"))
+        && !source.contains(['\r', '\x0c']);
+    // YAML's own `load` can build any object, and a path's `replace` and `copy` write.
+    let has_paths = source.contains("Path");
+    let has_namesake = source.contains("yaml") && source.replace("safe_load", "").contains("load")
+        || has_paths && (source.contains("replace") || source.contains("copy"));
+    let (tokens, mut files) = (tokens::of(source, "python"), Vec::new());
+    let holds = is_plain && !has_namesake && is_pure(&tokens, &mut files, true);
+    // Any string may be made into a path.
+    files.extend(tokens.into_iter().filter(|_| has_paths).filter_map(|token| match token {
+        Token::Text(text) if !text.contains(char::is_whitespace) && text.len() > 1 => Some(text),
+        _ => None,
+    }));
     if holds {
         files.iter().for_each(|file| acts::read(call, &words::literal(file, code)));
     }
@@ -75,14 +86,21 @@ fn is_pure(tokens: &[Token], files: &mut Vec<String>, is_outermost: bool) -> boo
 fn opens_to_read(after: &[Token], files: &mut Vec<String>) -> bool {
     let [Token::Mark('('), Token::Text(path), rest @ ..] = after else { return false };
     files.push(path.clone());
-    match rest {
-        [Token::Mark(')'), ..]
-        | [Token::Mark(','), Token::Name("errors"), Token::Mark('='), Token::Text(_), Token::Mark(')'), ..] => {
-            true
-        }
-        [Token::Mark(','), Token::Text(mode), Token::Mark(')'), ..] => mode == "r",
-        _ => false,
+    let mut rest = match rest {
+        [Token::Mark(','), Token::Text(mode), rest @ ..] if listed("r rb rt", mode) => rest,
+        _ => rest,
+    };
+    while let [
+        Token::Mark(','),
+        Token::Name("errors" | "encoding" | "newline"),
+        Token::Mark('='),
+        Token::Text(_),
+        after @ ..,
+    ] = rest
+    {
+        rest = after;
     }
+    rest.first() == Some(&Token::Mark(')'))
 }
 
 /// The code between an f-string's braces. Nesting, escapes and comments there are not followed.
