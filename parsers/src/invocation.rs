@@ -40,7 +40,7 @@ pub enum Gap {
 }
 
 impl Gap {
-    /// The least that covers both. A stamp is one word and numbers hold no letter, so neither covers the other.
+    /// The least that covers both. A stamp is one word and numbers hold no letter, so neither does.
     pub fn or(self, other: Self) -> Self {
         match (self.min(other), self.max(other)) {
             (Self::Numbers, Self::Stamp) => Self::NoFlag,

@@ -7,6 +7,7 @@
 
 mod effects;
 mod invocation;
+pub mod pattern;
 mod programs;
 mod quoting;
 mod shell;

@@ -41,14 +41,14 @@ pub fn describe(call: &mut Call, is_installed: bool) {
 fn wrapped_command(call: &mut Call) {
     let args: Vec<&Arg> = call.args.iter().collect();
     let name_is_hidden = args.first().is_some_and(|name| text(name).is_none());
-    let removes_trees = |flags: &Arg| text(flags).is_some_and(|flags| listed("-rf -fr -Rf -fR -r -R", flags));
+    let removes_trees = |flags: &Arg| words::is_among(flags, "-rf -fr -Rf -fR -r -R");
     if name_is_hidden && args.get(1).is_some_and(|flags| removes_trees(flags)) {
         args.iter().skip(2).for_each(|file| acts::remove(call, file, true));
     }
     let start = args.windows(2).skip(1).position(|pair| match pair {
         [name, next] => match text(name).map(words::base_name) {
             Some("rm") => removes_trees(next),
-            Some("bash" | "sh" | "zsh") => text(next).is_some_and(|flags| listed("-*c", flags)),
+            Some("bash" | "sh" | "zsh") => words::is_among(next, "-*c"),
             name => {
                 name.is_some_and(|name| listed(TELLING_NAMES, name)) && !words::prefix(next).starts_with("--")
             }

@@ -1,5 +1,6 @@
 //! Questions about arguments that may be only partly known.
 
+use super::table::listed;
 use crate::Target;
 use crate::invocation::{Arg, Gap, Stream, Value};
 
@@ -10,14 +11,23 @@ pub fn text(arg: &Arg) -> Option<&str> {
     }
 }
 
+/// Whether it is known text that fits one of these space-separated patterns.
+pub fn is_among(arg: &Arg, patterns: &str) -> bool {
+    text(arg).is_some_and(|word| listed(patterns, word))
+}
+
 /// The text that the argument is sure to begin with.
 pub fn prefix(arg: &Arg) -> &str {
     match &arg.value {
         Value::Text(text) => text,
-        Value::Glob(pattern) => pattern.split(['*', '?', '[', '\\']).next().unwrap_or_default(),
+        Value::Glob(pattern) => before_magic(pattern),
         Value::Unknown { pieces, .. } => pieces.first().map_or("", String::as_str),
         Value::Paths { .. } | Value::Integer => "",
     }
+}
+
+fn before_magic(pattern: &str) -> &str {
+    pattern.split(['*', '?', '[', '\\']).next().unwrap_or_default()
 }
 
 /// The argument without the first `length` bytes of its [`prefix`].
@@ -116,13 +126,10 @@ pub fn base_name(path: &str) -> &str {
 pub fn below(target: Target, names: &[String]) -> Target {
     let folder = match target {
         Target::Path(folder) | Target::Below { folder, .. } => folder,
-        Target::Glob(pattern) => {
-            let fixed = pattern.split(['*', '?', '[', '\\']).next().unwrap_or_default();
-            match fixed.rsplit_once('/') {
-                Some((folder, _)) if !pattern.contains("..") => format!("{folder}/"),
-                _ => return Target::Unknown,
-            }
-        }
+        Target::Glob(pattern) => match before_magic(&pattern).rsplit_once('/') {
+            Some((folder, _)) if !pattern.contains("..") => format!("{folder}/"),
+            _ => return Target::Unknown,
+        },
         Target::Unknown => return Target::Unknown,
     };
     Target::Below { folder, names: names.to_vec() }

@@ -43,29 +43,10 @@ pub fn fixed_end(pattern: &str) -> &str {
 
 /// Whether `text` matches. `None` for a bracket expression, whose meaning depends on the locale.
 pub fn matches(pattern: &str, text: &str) -> Option<bool> {
-    if pattern.len().max(text.len()) > LONGEST_SUBJECT {
-        return None;
-    }
-    let text: Vec<char> = text.chars().collect();
-    // For each length, whether the pattern so far matches that much of the text.
-    let mut reached: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
-    let mut chars = pattern.chars();
-    while let Some(next) = chars.next() {
-        let wanted = match next {
-            '[' => return None,
-            '*' => {
-                reached.iter_mut().skip_while(|reached| !**reached).for_each(|reached| *reached = true);
-                continue;
-            }
-            '?' => None,
-            '\\' => Some(chars.next()?),
-            other => Some(other),
-        };
-        let stepped =
-            text.iter().zip(&reached).map(|(&found, &reached)| reached && wanted.is_none_or(|c| c == found));
-        reached = std::iter::once(false).chain(stepped).collect();
-    }
-    reached.last().copied()
+    let has_bracket =
+        pattern.split("\\\\").any(|part| part.matches('[').count() > part.matches("\\[").count());
+    (!has_bracket && pattern.len().max(text.len()) <= LONGEST_SUBJECT)
+        .then(|| crate::pattern::matches(pattern, text))
 }
 
 /// `${text#pattern}` and its kin.

@@ -3,9 +3,7 @@
 //! An entry that permits must match the leading words as they are. An entry that forbids also sees
 //! through paths, flags in between, and words that are known only when the line runs.
 
-use phasewall_parsers::{Word, split_words};
-
-use super::paths::pattern;
+use phasewall_parsers::{Word, pattern, split_words};
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/"];
 

@@ -208,7 +208,7 @@ pub fn between_legs() -> Verdict {
 
 /// Whether `blocked_env` keeps this variable from the phase's commands.
 pub fn blocks_variable(rules: &Rules, name: &str) -> bool {
-    rules.blocked_env.iter().any(|entry| paths::pattern::matches(entry, name))
+    rules.blocked_env.iter().any(|entry| phasewall_parsers::pattern::matches(entry, name))
 }
 
 /// The rules of a run that is in a final state or waits at a gate.

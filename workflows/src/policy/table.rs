@@ -185,7 +185,6 @@ impl Column<'_> {
         let (phase, traits) = (self.phase, self.survey.situation.traits);
         let listing = self.listing(cause);
         let is_its_job = code == Code::Unproven && cause.normal_job && listing > Listing::Unlisted;
-        let is_free_to_run = self.writable == Writable::Everything && !self.lists.is_closed;
         if self.lists.is_closed && listing == Listing::Unlisted {
             return Cell::Object(self.not_listed(Code::NotListed, &cause.does(clause), cause));
         }
@@ -203,7 +202,7 @@ impl Column<'_> {
         }
         let by_default = if phase.hardened { Unproven::Confine } else { Unproven::Deny };
         let decision = match phase.rules.unproven.unwrap_or(by_default) {
-            _ if is_its_job || is_free_to_run => return Cell::Pass,
+            _ if is_its_job || self.is_free_to_run() => return Cell::Pass,
             Unproven::Confine if phase.hardened => return Cell::Confine,
             Unproven::Ask => Decision::Ask,
             Unproven::Confine | Unproven::Deny => Decision::Deny,
@@ -224,9 +223,12 @@ impl Column<'_> {
     }
 
     fn if_listed(&self, code: Code, clause: &str, cause: Cause) -> Option<Objection> {
-        let is_free_to_run = self.writable == Writable::Everything && !self.lists.is_closed;
         let is_listed = !cause.is_redirect() && self.listing(cause) >= Listing::Listed;
-        (!is_free_to_run && !is_listed).then(|| self.not_listed(code, &cause.does(clause), cause))
+        (!self.is_free_to_run() && !is_listed).then(|| self.not_listed(code, &cause.does(clause), cause))
+    }
+
+    fn is_free_to_run(&self) -> bool {
+        self.writable == Writable::Everything && !self.lists.is_closed
     }
 
     /// A redirect is the shell's doing, and leaves a read-only program what it is.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::paths::pattern;
+use phasewall_parsers::pattern;
+
 use crate::call::{Action, Call};
 use crate::definition::Rules;
 

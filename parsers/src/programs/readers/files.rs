@@ -178,10 +178,7 @@ pub fn paged_file(call: &mut Call, file: &Arg) {
 
 pub fn tree(call: &mut Call, _: &str) {
     // tree takes every flag's value from the next word, so flags may follow `-L` in a bundle.
-    if call
-        .values("-L -I -P -H -T")
-        .iter()
-        .any(|value| text(value).is_some_and(|value| listed("o* R*", value)))
+    if call.values("-L -I -P -H -T").iter().any(|value| words::is_among(value, "o* R*"))
         && call
             .args
             .iter()

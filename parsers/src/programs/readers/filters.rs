@@ -3,7 +3,6 @@
 use crate::invocation::{Arg, Gap, Stream, Value};
 use crate::programs::acts;
 use crate::programs::call::Call;
-use crate::programs::table::listed;
 use crate::programs::words::{self, text};
 use crate::{EffectKind, Target};
 
@@ -23,7 +22,8 @@ pub fn cat(call: &mut Call, _: &str) {
 }
 
 pub fn wc(call: &mut Call, _: &str) {
-    let is_one_count = matches!(call.args, [_, flag] | [_, flag, _] if text(flag).is_some_and(|flag| listed("-l -c -w -m -L", flag)));
+    let is_one_count =
+        matches!(call.args, [_, flag] | [_, flag, _] if words::is_among(flag, "-l -c -w -m -L"));
     if call.words.operands.is_empty() && !call.args.iter().any(|arg| words::prefix(arg).starts_with("--f")) {
         prints(call, if is_one_count && call.args.len() == 2 { Gap::Digits } else { Gap::Numbers });
     } else if is_one_count && names_one_file(call) {
@@ -36,7 +36,7 @@ fn names_one_file(call: &Call) -> bool {
 }
 
 pub fn du(call: &mut Call, _: &str) {
-    let is_total = matches!(call.args, [_, flags, _] if text(flags).is_some_and(|flags| listed("-s -sk -sm -sb", flags)));
+    let is_total = matches!(call.args, [_, flags, _] if words::is_among(flags, "-s -sk -sm -sb"));
     if is_total && names_one_file(call) {
         call.output = Some(Stream::Keyed { key: Gap::Digits, end: '\t' });
     }
@@ -44,9 +44,7 @@ pub fn du(call: &mut Call, _: &str) {
 
 /// A file's size or time. GNU takes BSD's `-f FORMAT` for a file's name, and then prints a report.
 pub fn stat(call: &mut Call, _: &str) {
-    let is_number = call
-        .value("-c --format")
-        .is_some_and(|format| text(&format).is_some_and(|format| listed("%s %X %Y %Z", format)));
+    let is_number = call.value("-c --format").is_some_and(|format| words::is_among(&format, "%s %X %Y %Z"));
     if is_number
         && call.words.unlisted.is_empty()
         && matches!(call.words.operands[..], [file] if !words::is_many(file) && !words::may_be_flag(file))
@@ -118,7 +116,7 @@ pub fn jq(call: &mut Call, _: &str) {
 pub fn yq(call: &mut Call, _: &str) {
     jq(call, "");
     let mut files = call.operands();
-    files.retain(|word| !text(word).is_some_and(|word| listed("e eval ea eval-all", word)));
+    files.retain(|word| !words::is_among(word, "e eval ea eval-all"));
     let is_filter = files.first().is_some_and(|first| !call.may_exist(first))
         && (files.len() > 1 || *call.stdin != Stream::Inherited);
     files.into_iter().skip(usize::from(is_filter)).for_each(|file| acts::read(call, file));
@@ -127,7 +125,7 @@ pub fn yq(call: &mut Call, _: &str) {
 pub fn yq_in_place(call: &mut Call, _: &str) {
     call.cause.normal_job = false;
     let mut files = call.operands();
-    files.retain(|word| !text(word).is_some_and(|word| listed("e eval ea eval-all", word)));
+    files.retain(|word| !words::is_among(word, "e eval ea eval-all"));
     for file in files.iter().skip(usize::from(files.len() > 1 && !call.has("--from-file --expression"))) {
         call.touch(file, EffectKind::Edit);
     }

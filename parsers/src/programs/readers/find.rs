@@ -11,8 +11,9 @@ use crate::{EffectKind, Target};
 const WITH_VALUE: &str = "-path -ipath -wholename -iwholename -regex -iregex -lname -ilname -type -xtype -maxdepth \
     -mindepth -size -perm -user -group -uid -gid -links -inum -samefile -newer* -anewer -cnewer -mnewer -used \
     -mtime -atime -ctime -Btime -mmin -amin -cmin -Bmin -fstype -regextype -context -flags -D";
-const WITHOUT_VALUE: &str = "-a -and -true -false -empty -readable -writable -executable -nouser -nogroup -acl -xattr -sparse -prune -quit \
-    -depth -d -xdev -mount -follow -daystart -noleaf -warn -nowarn -ignore_readdir_race -H -L -P -E -X -s -x -O*";
+const WITHOUT_VALUE: &str = "-a -and -true -false -empty -readable -writable -executable -nouser -nogroup \
+    -acl -xattr -sparse -prune -quit -depth -d -xdev -mount -follow -daystart -noleaf -warn -nowarn \
+    -ignore_readdir_race -H -L -P -E -X -s -x -O*";
 
 /// More roots or names than this are judged as one, which keeps the work linear.
 const MAX_LISTED: usize = 64;
@@ -34,9 +35,7 @@ struct Group {
 
 pub fn find(call: &mut Call, _: &str) {
     let mut args = call.operands().into_iter().peekable();
-    while args.next_if(|arg| text(arg).is_some_and(|flag| listed("-H -L -P -E -X -s -x -O*", flag))).is_some()
-    {
-    }
+    while args.next_if(|arg| words::is_among(arg, "-H -L -P -E -X -s -x -O*")).is_some() {}
     let mut roots = Vec::new();
     while let Some(root) = args.next_if(|arg| !listed("-* ( !", words::prefix(arg))) {
         if words::may_be_flag(root) {

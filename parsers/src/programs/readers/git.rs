@@ -42,7 +42,8 @@ pub fn show(call: &mut Call, _: &str) {
 /// A log of one line a commit, which may be or begin with the commit's hash.
 fn commits(call: &Call) -> Stream {
     let selects = "--format --pretty --oneline --all -n --max-count --skip --since --until --after --before --author \
-                   --grep -S -G --no-merges --reverse --first-parent --follow --diff-filter --merges --max-parents";
+                   --grep -S -G --no-merges --reverse --first-parent --follow --diff-filter \
+                   --merges --max-parents";
     let is_bare = call.words.unlisted.is_empty()
         && call.words.own_flags().iter().all(|flag| listed(selects, flag.name));
     let given = call.value("--format --pretty").map(|format| words::sketch(&format, "%n"));
@@ -73,8 +74,7 @@ fn commits(call: &Call) -> Stream {
 
 pub fn for_each_ref(call: &mut Call, _: &str) {
     let names = "%(refname) %(refname:short) %(objectname) %(objectname:short)";
-    if call.value("--format").is_some_and(|format| text(&format).is_some_and(|format| listed(names, format)))
-    {
+    if call.value("--format").is_some_and(|format| words::is_among(&format, names)) {
         call.output = Some(Stream::Unknown(Gap::NoFlag));
     }
 }

@@ -44,7 +44,7 @@ pub fn python(call: &mut Call, _: &str) {
         let is_plain = operands.first().is_some_and(|first| std::ptr::eq(*first, *flag)) && at == 1;
         match letters.get(at..=at) {
             Some("c") => return run_inline(call, value, "python", is_plain),
-            Some("m") if is_plain && text(value).is_some_and(|module| listed(MODULES, module)) => {
+            Some("m") if is_plain && words::is_among(value, MODULES) => {
                 acts::load(call, &call.implied("."));
                 return call.run_command(&[&[value], rest].concat());
             }

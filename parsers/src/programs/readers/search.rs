@@ -37,7 +37,11 @@ pub fn grep(call: &mut Call, _: &str) {
         let searches_folders =
             !call.name.ends_with("grep") || call.name == "git grep" || is_told_to_recurse(call);
         let is_file = |file| call.path(file).is_some_and(|path| !call.shell.surroundings().is_folder(&path));
-        let is_one_file = matches!(&files[..], [file] if !words::is_many(file) && !words::may_be_flag(file) && (!searches_folders || is_file(file)));
+        let is_one_file = match &files[..] {
+            [file] if searches_folders => is_file(file),
+            [file] => !words::is_many(file) && !words::may_be_flag(file),
+            _ => false,
+        };
         matches(call, &patterns, reads_stdin, is_one_file)
     };
 }

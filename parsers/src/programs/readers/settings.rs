@@ -54,7 +54,7 @@ pub fn settings_file(call: &mut Call, file: &Arg) {
 
 /// A number or a word switches tracing on, and an absolute path names a file for it.
 pub fn trace_variable(call: &mut Call, value: &Arg) {
-    if !text(value).is_some_and(|value| listed("0 1 2 true false", value)) {
+    if !words::is_among(value, "0 1 2 true false") {
         call.touch(value, EffectKind::Edit);
     }
 }

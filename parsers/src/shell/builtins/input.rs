@@ -52,7 +52,7 @@ impl Analyzer<'_> {
         Outcome { output: Stream::empty(), failed: Some(failed) }
     }
 
-    /// The first of several fields, if each line of the input begins with a key: `grep -n … | IFS=: read n rest`.
+    /// The first of several fields, if each line of the input begins with a key, as those of `grep -n` do.
     fn key_of_line(&mut self, call: &Call, separators: &str) -> Option<Value> {
         let Stream::Keyed { key, end } = *self.state.descriptor(0).content else { return None };
         let ends_there =

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use phasewall_parsers::pattern;
+
 use super::files::Files;
-use super::pattern;
 use super::zones::{self, Zones};
 use crate::FileKind;
 

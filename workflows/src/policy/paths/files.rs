@@ -4,9 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use phasewall_parsers::Target;
+use phasewall_parsers::{Target, pattern};
 
-use super::pattern;
 use crate::{Facts, FileKind};
 
 /// Look-ups for one call. Once they are spent, every path could be anywhere.

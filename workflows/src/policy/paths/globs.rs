@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use globset::{GlobBuilder, GlobSet};
 
-use super::pattern;
+use phasewall_parsers::pattern;
 
 const MAX_REMEMBERED_LISTS: usize = 256;
 /// Stands for any name: only a glob that takes every name matches it.

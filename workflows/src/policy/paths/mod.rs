@@ -3,7 +3,6 @@
 pub mod disposable;
 pub mod files;
 pub mod globs;
-pub mod pattern;
 pub mod protected;
 mod resolve;
 pub mod secrets;

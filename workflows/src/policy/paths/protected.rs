@@ -71,7 +71,7 @@ impl Protected {
         self.held_by(folder).filter_map(Path::to_str).any(|held| {
             !held.contains('/')
                 && held.starts_with('.') == name.starts_with('.')
-                && super::pattern::matches(name, held)
+                && phasewall_parsers::pattern::matches(name, held)
         })
     }
 

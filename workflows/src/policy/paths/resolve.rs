@@ -6,10 +6,9 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use phasewall_parsers::Target;
+use phasewall_parsers::{Target, pattern};
 
 use super::files::{Files, Last, MAX_LINK_HOPS, Reach, Viewer};
-use super::pattern;
 
 const MAX_MATCHES: usize = 2048;
 const MAX_PATH_BYTES: usize = 4096;

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use phasewall_parsers::pattern;
+
 use super::globs::Globs;
-use super::pattern;
 use super::zones::{self, Zones};
 
 /// Patterns for the last names of a path. A closing `/` takes in all below that folder.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use phasewall_parsers::{Analysis, EffectKind, Target};
+use phasewall_parsers::{Analysis, EffectKind, Target, pattern};
 
 use super::Survey;
 use super::transfers::{self, Transfer};
@@ -10,7 +10,6 @@ use crate::FileKind;
 use crate::policy::Phase;
 use crate::policy::paths::disposable;
 use crate::policy::paths::files::{Reach, Viewer};
-use crate::policy::paths::pattern;
 use crate::policy::paths::zones::Zone;
 
 /// What git finds commits and staged work by.

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use phasewall_parsers::pattern;
+
 use super::Survey;
 use crate::FileKind;
 use crate::policy::deed::{Act, Cause, Row};
 use crate::policy::paths::files::{Arrival, Reach, Viewer};
-use crate::policy::paths::pattern;
 use crate::policy::paths::protected::Protected;
 use crate::policy::paths::zones::Zone;
 

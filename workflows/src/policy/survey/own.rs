@@ -1,9 +1,8 @@
 //! Commands, signals and prompts that are aimed at phasewall itself.
 
-use phasewall_parsers::{Command, Word};
+use phasewall_parsers::{Command, Word, pattern};
 
 use super::Survey;
-use crate::policy::paths::pattern;
 
 const PROCESS_NAMES: [&str; 2] = ["phasewalld", "phasewall-hook"];
 const PERSONS_COMMANDS: [&str; 9] =

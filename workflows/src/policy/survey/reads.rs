@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use phasewall_parsers::{Command, EffectKind, Target, Word};
+use phasewall_parsers::{Command, EffectKind, Target, Word, pattern};
 
 use super::Survey;
 use super::transfers::Step;
 use crate::FileKind;
 use crate::policy::deed::{Cause, Row};
 use crate::policy::paths::files::{Last, Reach, Viewer};
-use crate::policy::paths::pattern;
 use crate::policy::paths::secrets::{self, Secrets};
 use crate::policy::paths::zones::Zone;
 use crate::verdict::Reading;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use phasewall_parsers::{EffectKind, Target};
+use phasewall_parsers::{EffectKind, Target, pattern};
 
 use super::Survey;
 use super::deletion;
@@ -12,7 +12,6 @@ use crate::policy::boundary::Extent;
 use crate::policy::deed::{Act, Cause, Deed, Row, Write};
 use crate::policy::paths::disposable;
 use crate::policy::paths::files::{Arrival, Last, Reach, Viewer};
-use crate::policy::paths::pattern;
 use crate::policy::paths::zones::{self, Zone};
 
 /// Names in `/dev` that are no disks.

@@ -8,13 +8,13 @@ use crate::programs::acts;
 use crate::programs::call::Call;
 use crate::programs::readers::cursor::Cursor;
 use crate::programs::table::listed;
-use crate::programs::words::text;
+use crate::programs::words::{self, text};
 
 /// Words after which perl expects a term, so that a slash begins a pattern.
 const BEFORE_TERMS: &str = "print if unless while until and or not split grep";
-const WORDS: &str = "printf say sprintf join length lc uc lcfirst ucfirst substr index rindex chomp chop reverse scalar \
-    defined exists push map int abs hex oct ord chr eq ne lt gt le ge cmp else elsif for foreach next \
-    last exit eof BEGIN END STDERR";
+const WORDS: &str = "printf say sprintf join length lc uc lcfirst ucfirst substr index rindex chomp chop \
+    reverse scalar defined exists push map int abs hex oct ord chr eq ne lt gt le ge cmp else elsif for \
+    foreach next last exit eof BEGIN END STDERR";
 
 /// What came last, which decides how the next character is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ pub fn only_prints(call: &mut Call, code: &Arg) -> bool {
     let has_plain_flags = call.words.unlisted.is_empty()
         && call.words.flags.iter().all(|flag| listed("-e -E -n -p -l -a -w -F", flag.name))
         // The value of `-F` is code if it begins with a quote or a slash.
-        && call.values("-F").iter().all(|mark| text(mark).is_some_and(|mark| listed(r", : ; \t \| \s+ =", mark)));
+        && call.values("-F").iter().all(|mark| words::is_among(mark, r", : ; \t \| \s+ ="));
     let files = call.operands();
     let holds = has_plain_flags
         && files.iter().all(|file| is_plain_file(file))
@@ -47,7 +47,8 @@ pub fn only_prints(call: &mut Call, code: &Arg) -> bool {
 /// `-n` opens `>name` for writing, and runs `name|`.
 fn is_plain_file(file: &Arg) -> bool {
     let is_plain = |letter: char| letter.is_alphanumeric() || "./_".contains(letter);
-    matches!(&file.value, Value::Text(name) | Value::Glob(name) if name.starts_with(is_plain) && name.ends_with(is_plain))
+    let (Value::Text(name) | Value::Glob(name)) = &file.value else { return false };
+    name.starts_with(is_plain) && name.ends_with(is_plain)
 }
 
 fn is_in_name(letter: char) -> bool {

@@ -10,22 +10,23 @@ use crate::programs::call::Call;
 use crate::programs::table::listed;
 use crate::programs::words;
 
-const MODULES: &str = "json sys re math collections itertools datetime time statistics textwrap csv base64 hashlib pprint tomllib \
-    yaml ast pathlib";
+const MODULES: &str = "json sys re math collections itertools datetime time statistics textwrap csv base64 \
+    hashlib pprint tomllib yaml ast pathlib";
 /// Every other built-in that can do more than compute has two underscores in its name.
 const DENIED_NAMES: &str = "eval exec compile getattr setattr delattr globals locals vars breakpoint help input \
                             license credits copyright memoryview super object class match async";
-const ATTRIBUTES: &str = "load loads dump dumps JSONDecodeError stdin stdout stderr argv exit version version_info \
-    platform executable read readline readlines write flush close get items keys values append extend insert pop add \
-    update sort reverse index count copy setdefault join split rsplit splitlines strip lstrip rstrip replace lower \
-    upper title startswith endswith find rfind ljust rjust center zfill isdigit isalpha isspace encode decode \
-    partition rpartition removeprefix removesuffix search findall finditer fullmatch sub escape group groups \
-    groupdict start end span I M S IGNORECASE MULTILINE DOTALL sqrt floor ceil log log2 log10 pi inf Counter \
-    defaultdict OrderedDict deque most_common chain islice groupby product combinations datetime date timedelta \
-    timezone utc now today fromtimestamp fromisoformat isoformat strftime strptime total_seconds timestamp time mean \
-    median stdev dedent wrap shorten reader DictReader b64decode b64encode urlsafe_b64decode sha256 sha1 md5 \
-    hexdigest match compile format pprint safe_load safe_load_all safe_dump parse literal_eval \
-    Path read_text read_bytes exists is_file is_dir iterdir glob rglob name stem suffix parent";
+const ATTRIBUTES: &str = "load loads dump dumps JSONDecodeError stdin stdout stderr argv exit version \
+    version_info platform executable read readline readlines write flush close get items keys values append \
+    extend insert pop add update sort reverse index count copy setdefault join split rsplit splitlines strip \
+    lstrip rstrip replace lower upper title startswith endswith find rfind ljust rjust center zfill isdigit \
+    isalpha isspace encode decode partition rpartition removeprefix removesuffix search findall finditer \
+    fullmatch sub escape group groups groupdict start end span I M S IGNORECASE MULTILINE DOTALL sqrt floor \
+    ceil log log2 log10 pi inf Counter defaultdict OrderedDict deque most_common chain islice groupby \
+    product combinations datetime date timedelta timezone utc now today fromtimestamp fromisoformat \
+    isoformat strftime strptime total_seconds timestamp time mean median stdev dedent wrap shorten reader \
+    DictReader b64decode b64encode urlsafe_b64decode sha256 sha1 md5 hexdigest match compile format pprint \
+    safe_load safe_load_all safe_dump parse literal_eval Path read_text read_bytes exists is_file is_dir \
+    iterdir glob rglob name stem suffix parent";
 
 pub fn only_computes(call: &mut Call, code: &Arg, source: &str) -> bool {
     // Python folds look-alike letters in names, and a coding comment can change how the rest is read.

@@ -42,7 +42,7 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     }
 }
 
-/// Whether `name` is among those that a [`super::files::Reach::Tree`] is narrowed to.
+/// Whether `name` is among those that a [`crate::Target::Below`] is narrowed to.
 pub fn selects(names: &[String], name: &str) -> bool {
     names.is_empty() || names.iter().any(|pattern| matches(pattern, name))
 }
