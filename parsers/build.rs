@@ -19,19 +19,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut text = String::new();
     let mut starts = BTreeMap::new();
     for file in files {
-        for line in fs::read_to_string(&file)?.replace("\\\n", "").lines() {
-            let is_comment_or_example = line.trim_start().starts_with(['#', '>']);
-            if is_comment_or_example || line.trim().is_empty() {
-                continue;
-            }
-            if !line.starts_with(' ') {
-                for name in line.split_whitespace().skip(1) {
-                    if starts.insert(name.to_owned(), text.len()).is_some() {
-                        return Err(format!("{}: `{name}` is described twice", file.display()).into());
-                    }
+        let source = fs::read_to_string(&file)?.replace("\\\n", "");
+        let is_rule = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '>']);
+        let lines: Vec<_> = source.lines().filter(is_rule).collect();
+        for (line, below) in blocks(&lines) {
+            for name in line.split_whitespace().skip(1) {
+                if starts.insert(name.to_owned(), text.len()).is_some() {
+                    return Err(format!("{}: `{name}` is described twice", file.display()).into());
                 }
             }
-            text.extend([line, "\n"]);
+            text += &pack(line, below);
         }
     }
 
@@ -46,4 +43,22 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("names.txt"), names)?;
     fs::write(out.join("index.rs"), format!("&[{}]", index.join(", ")))?;
     Ok(())
+}
+
+/// Each line, with the lines that are indented below it.
+fn blocks<'a>(mut lines: &'a [&'a str]) -> impl Iterator<Item = (&'a str, &'a [&'a str])> {
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    std::iter::from_fn(move || {
+        let (line, rest) = lines.split_first()?;
+        let below;
+        (below, lines) = rest.split_at(rest.iter().take_while(|next| depth(next) > depth(line)).count());
+        Some((line.trim_start(), below))
+    })
+}
+
+/// A line and what lies below it, after the length of each in five digits, so that a reader scans neither.
+fn pack(line: &str, below: &[&str]) -> String {
+    let body: String = blocks(below).map(|(line, below)| pack(line, below)).collect();
+    assert!(line.len().max(body.len()) < 100_000, "`{line}` is too long");
+    format!("{:05}{:05}{line}{body}", line.len(), body.len())
 }

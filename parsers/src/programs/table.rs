@@ -40,15 +40,16 @@ impl Block {
     }
 }
 
+/// Reads what the build script has packed.
 fn blocks(mut text: &'static str) -> impl Iterator<Item = Block> {
+    let mut take = move |length: usize| {
+        let taken;
+        (taken, text) = text.split_at_checked(length)?;
+        Some(taken)
+    };
     std::iter::from_fn(move || {
-        let (line, rest) = text.split_once('\n')?;
-        let depth = line.len() - line.trim_ascii_start().len();
-        let is_deeper = |line: &&str| line.len() - line.trim_ascii_start().len() > depth;
-        let (body, after) =
-            rest.split_at(rest.split_inclusive('\n').take_while(is_deeper).map(str::len).sum());
-        text = after;
-        Some(Block { line: line.trim_ascii_start(), body })
+        let (line, body) = (take(5)?.parse().ok()?, take(5)?.parse().ok()?);
+        Some(Block { line: take(line)?, body: take(body)? })
     })
 }
 
