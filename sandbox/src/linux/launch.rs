@@ -17,7 +17,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
-use rustix::process::{Pid, WaitOptions};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 
 use super::broker::Broker;
 use super::domain::{Domain, drop_capabilities};
@@ -25,7 +25,7 @@ use super::filter::Filter;
 use super::listener::Listener;
 use super::probe::explain_refused_filter;
 use super::signals::{self, Inbox, SignalSet};
-use super::{checked, errno};
+use super::{checked, errno, vfork};
 use crate::{Confinement, Error, Warden};
 
 const RELAYED: [i32; 7] =
@@ -234,10 +234,12 @@ fn spawn(mut command: Command, domain: Domain, mask: SignalSet) -> Result<(Pid, 
         Ok(())
     };
     // SAFETY: the closure only makes system calls.
-    let spawned = unsafe { command.pre_exec(confine) }.spawn();
+    unsafe { command.pre_exec(confine) };
+    // SAFETY: the broker is a fresh fork, so it has one thread, and it never sets a variable.
+    let spawned = unsafe { vfork::spawn(&mut command) };
     match (spawned, receive_descriptor(&ours)) {
-        (Ok(child), Some(listener)) => Ok((Pid::from_child(&child), Listener::new(listener))),
-        (Ok(mut child), None) => Err(child.kill().err().unwrap_or(Errno::MFILE.into()).into()),
+        (Ok(child), Some(listener)) => Ok((child, Listener::new(listener))),
+        (Ok(child), None) => Err(io::Error::from(kill_process(child, Signal::KILL).err().unwrap_or(Errno::MFILE)).into()),
         (Err(error), Some(_)) => {
             Err(io::Error::other(format!("{}: {error}", command.get_program().display())).into())
         }

@@ -10,6 +10,7 @@ mod launch;
 mod listener;
 mod probe;
 mod signals;
+mod vfork;
 
 pub use filter::{forbid_network, is_confined};
 pub use launch::run;
