@@ -1,6 +1,8 @@
 //! Asks the policy about a call: in turn if that is quick, and otherwise aside, on a copy of the runs.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -87,7 +89,7 @@ pub async fn weigh(
         let neighbours = service.neighbours(run).collect();
         let case = Case { run, neighbours, settings: &settings, places: &service.places, caller, call };
         if is_small(call) {
-            let facts = Hurried { looks_left: Cell::new(Some(QUICK_LOOKS)) };
+            let facts = Hurried { looks_left: Cell::new(Some(QUICK_LOOKS)), no_links: RefCell::default() };
             let weighed = case.weigh(&facts);
             if facts.looks_left.get().is_some() {
                 return weighed;
@@ -138,6 +140,8 @@ fn is_small(call: &Call) -> bool {
 /// The disk, until it has been asked too much. Its answers after that are void, and so is the verdict.
 struct Hurried {
     looks_left: Cell<Option<usize>>,
+    /// Most paths of a call pass through the same folders.
+    no_links: RefCell<BTreeSet<OsString>>,
 }
 
 impl Hurried {
@@ -153,7 +157,13 @@ impl Facts for Hurried {
     }
 
     fn link_target(&self, path: &Path) -> Option<PathBuf> {
-        self.affords(1).then(|| Disk.link_target(path))?
+        let mut no_links = self.no_links.borrow_mut();
+        if !self.affords(1) || no_links.contains(path.as_os_str()) {
+            return None;
+        }
+        let target = Disk.link_target(path);
+        no_links.extend(target.is_none().then(|| path.into()));
+        target
     }
 
     fn entries(&self, folder: &Path) -> Option<Vec<String>> {

@@ -3,7 +3,7 @@
 //! Names are compared without regard to case, since many file systems do so.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -103,8 +103,8 @@ impl Protected {
 struct Listing<'a> {
     files: &'a Files<'a>,
     paths: &'a mut Vec<PathBuf>,
-    /// Folders found absent, so that each is looked for once.
-    missing: BTreeSet<PathBuf>,
+    /// Folders found absent, so that each is looked for once. Strings compare much faster than paths.
+    missing: BTreeSet<OsString>,
 }
 
 impl Listing<'_> {
@@ -114,9 +114,9 @@ impl Listing<'_> {
         let mut path = root.to_owned();
         for name in tail {
             path.push(name);
-            match if self.missing.contains(&path) { None } else { self.files.facts.kind(&path) } {
+            match if self.missing.contains(path.as_os_str()) { None } else { self.files.facts.kind(&path) } {
                 None => {
-                    self.missing.insert(path);
+                    self.missing.insert(path.into());
                     return None;
                 }
                 Some(FileKind::Symlink) => return self.add_resolved(&root.join(tail)),
@@ -135,7 +135,7 @@ impl Listing<'_> {
     fn add_git(&mut self, root: &Path, home: &Path, personal: &[String]) {
         let facts = self.files.facts;
         let mut folder = root.join(".git");
-        if self.missing.contains(&folder) {
+        if self.missing.contains(folder.as_os_str()) {
             return;
         }
         if let Some(pointer) = facts.text(&folder) {
