@@ -43,7 +43,8 @@ fn static_linking(folder: &Path) -> io::Result<Vec<String>> {
         fs::write(folder.join(library), format!("GROUP({})\n", paths.join(" ")))?;
     }
     // Without `-no-pie`, every start would relocate the parser's tables.
-    Ok(vec![format!("-L{}", folder.display()), "-static".into(), "-no-pie".into()])
+    let options = ["-static", "-no-pie", "-Wl,--wrap=_dl_get_origin"].map(String::from);
+    Ok([format!("-L{}", folder.display())].into_iter().chain(options).collect())
 }
 
 /// Puts the functions that usually run side by side, since each stretch of the file costs a page fault.

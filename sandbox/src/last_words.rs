@@ -51,9 +51,9 @@ pub fn disarm() {
 
 fn install() {
     // A stack overflow leaves no room for a handler on the ordinary stack.
-    let stack = Box::leak(Box::<[u8]>::new_uninit_slice(STACK_BYTES));
-    let stack = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES };
-    // SAFETY: the stack is leaked, so it stays valid for as long as the process lives.
+    static mut STACK: [u8; STACK_BYTES] = [0; STACK_BYTES];
+    let stack = libc::stack_t { ss_sp: (&raw mut STACK).cast(), ss_flags: 0, ss_size: STACK_BYTES };
+    // SAFETY: the stack is static, and only one thread's handlers use it.
     unsafe { libc::sigaltstack(&raw const stack, ptr::null_mut()) };
     for signal in FATAL {
         handle(signal, die as extern "C" fn(c_int) as libc::sighandler_t);

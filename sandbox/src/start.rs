@@ -22,6 +22,14 @@ macro_rules! main {
             $crate::start::run($run)
         }
 
+        /// A static glibc looks up the program's folder in `/proc` as it starts, for a `dlopen` that never
+        /// comes. `build.rs` sends it here, and -1 is its word for "unknown".
+        #[cfg(target_env = "gnu")]
+        #[unsafe(no_mangle)]
+        extern "C" fn __wrap__dl_get_origin() -> isize {
+            -1
+        }
+
         #[cfg(not(target_env = "gnu"))]
         fn main() -> ::std::process::ExitCode {
             $run()

@@ -74,7 +74,7 @@ fn deny_if_stuck(cause: &str) {
 fn serve() -> Result<(), Fault> {
     let named = env::args_os().nth(1).and_then(|name| phasewall_hosts::named(name.to_str()?));
     let named = named.ok_or(Fault::Usage)?;
-    let mut input = Vec::with_capacity(16 << 10);
+    let mut input = Vec::with_capacity(2 << 10);
     if io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut input)? as u64 > MAX_PAYLOAD_BYTES {
         return Err(Fault::TooLarge);
     }
