@@ -7,7 +7,11 @@ use crate::{EffectKind, Span, Surroundings, Target};
 pub enum Value {
     Text(String),
     /// File names that match this pattern. The shell has checked that none can look like a flag.
-    Glob(String),
+    /// Without `many` it is one of them, as a loop's variable is.
+    Glob {
+        pattern: String,
+        many: bool,
+    },
     /// Paths that another command printed, none of which looks like a flag.
     Paths {
         target: Target,

@@ -201,7 +201,7 @@ pub fn helper(call: &mut Call, command: &Arg) {
 pub fn line(call: &mut Call, parts: &[&Arg]) {
     let Some(first) = parts.first() else { return };
     let text = parts.iter().map(|part| words::sketch(part, "\0")).collect::<Vec<_>>().join(" ");
-    let is_exact = |part: &&&Arg| !matches!(part.value, Value::Glob(_));
+    let is_exact = |part: &&&Arg| !matches!(part.value, Value::Glob { .. });
     let value = match parts.iter().filter(is_exact).filter_map(|part| words::gap(part)).reduce(Gap::or) {
         Some(gap) => {
             Value::Unknown { pieces: text.split('\0').map(str::to_owned).collect(), gap, many: false }

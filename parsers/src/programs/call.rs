@@ -151,9 +151,10 @@ impl<'a> Call<'a> {
         let value = match (folder, &arg.value) {
             (_, Value::Text(path)) if path == "." => return vec![folder.clone()],
             (Target::Path(folder), Value::Text(path)) => Value::Text(format!("{folder}/{path}")),
-            (Target::Path(folder) | Target::Glob(folder), Value::Text(path) | Value::Glob(path)) => {
-                Value::Glob(format!("{folder}/{path}"))
-            }
+            (
+                Target::Path(folder) | Target::Glob(folder),
+                Value::Text(path) | Value::Glob { pattern: path, .. },
+            ) => Value::Glob { pattern: format!("{folder}/{path}"), many: true },
             (Target::Below { .. }, Value::Text(path)) if !path.contains("..") => {
                 return vec![words::below(folder.clone(), &[words::base_name(path).to_owned()])];
             }

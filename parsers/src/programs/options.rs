@@ -292,7 +292,10 @@ impl<'a> Parser<'a> {
             value = Some(next.clone());
             // Only the first match is the value: the others are operands.
             let rules = &self.parsed.rules;
-            if matches!(next.value, Value::Glob(_)) && !rules.syntax.ordered && rules.commands.is_empty() {
+            if matches!(next.value, Value::Glob { many: true, .. })
+                && !rules.syntax.ordered
+                && rules.commands.is_empty()
+            {
                 self.parsed.operands.push(next);
             }
         }

@@ -20,7 +20,7 @@ pub fn is_among(arg: &Arg, patterns: &str) -> bool {
 pub fn prefix(arg: &Arg) -> &str {
     match &arg.value {
         Value::Text(text) => text,
-        Value::Glob(pattern) => before_magic(pattern),
+        Value::Glob { pattern, .. } => before_magic(pattern),
         Value::Unknown { pieces, .. } => pieces.first().map_or("", String::as_str),
         Value::Paths { .. } | Value::Integer => "",
     }
@@ -34,7 +34,7 @@ fn before_magic(pattern: &str) -> &str {
 pub fn after(arg: &Arg, length: usize) -> Arg {
     let mut rest = arg.clone();
     let start = match &mut rest.value {
-        Value::Text(text) | Value::Glob(text) => Some(text),
+        Value::Text(text) | Value::Glob { pattern: text, .. } => Some(text),
         Value::Unknown { pieces, .. } => pieces.first_mut(),
         Value::Paths { .. } | Value::Integer => None,
     };
@@ -62,7 +62,7 @@ pub fn literal(text: impl Into<String>, arg: &Arg) -> Arg {
 /// The argument's text, with `filler` for each part that is unknown.
 pub fn sketch(arg: &Arg, filler: &str) -> String {
     match &arg.value {
-        Value::Text(text) | Value::Glob(text) => text.clone(),
+        Value::Text(text) | Value::Glob { pattern: text, .. } => text.clone(),
         Value::Unknown { pieces, .. } if pieces.len() > 1 => pieces.join(filler),
         Value::Unknown { pieces, .. } => pieces.concat() + filler,
         Value::Paths { .. } | Value::Integer => filler.to_owned(),
@@ -74,7 +74,7 @@ pub fn gap(arg: &Arg) -> Option<Gap> {
     match &arg.value {
         Value::Text(_) => None,
         Value::Integer => Some(Gap::Digits),
-        Value::Glob(_) | Value::Paths { .. } => Some(Gap::NoFlag),
+        Value::Glob { .. } | Value::Paths { .. } => Some(Gap::NoFlag),
         Value::Unknown { gap, .. } => Some(*gap),
     }
 }
@@ -92,9 +92,18 @@ pub fn code(arg: &Arg) -> Option<String> {
     (!sketch(arg, "\0").contains("\\\0")).then(|| sketch(arg, filler))
 }
 
+/// The same for a program into which a search's line numbers go. There may be several, one a line.
+pub fn code_with_lines(arg: &Arg) -> Option<String> {
+    let Value::Unknown { pieces, gap: Gap::Numbers, many: false } = &arg.value else { return None };
+    code(&Arg {
+        value: Value::Unknown { pieces: pieces.clone(), gap: Gap::Digits, many: false },
+        span: arg.span,
+    })
+}
+
 /// Whether it may become several arguments, or none.
 pub fn is_many(arg: &Arg) -> bool {
-    matches!(arg.value, Value::Glob(_) | Value::Paths { many: true, .. } | Value::Unknown { many: true, .. })
+    arg.value.is_many()
 }
 
 /// Whether splitting it may yield a flag.

@@ -138,7 +138,7 @@ impl Analyzer<'_> {
     fn note_words(&mut self, args: &[Arg], installed: Option<&str>) {
         let word = |arg: &Arg| match &arg.value {
             Value::Text(text) => Word::Text(text.clone()),
-            Value::Glob(pattern) => Word::Glob(pattern.clone()),
+            Value::Glob { pattern, .. } => Word::Glob(pattern.clone()),
             _ => Word::Unknown(self.source(arg.span).to_owned()),
         };
         let name = installed.map(|name| Word::Text(name.to_owned()));

@@ -75,7 +75,9 @@ impl Analyzer<'_> {
         match &value {
             _ if !splits_at_blanks => value.scrambled().with_many(true),
             Value::Integer => value,
-            Value::Glob(_) | Value::Paths { .. } => {
+            // A name may itself hold a `*`, which is then expanded.
+            Value::Glob { many: false, .. } => self.split_unknown(value.with_many(true), separators),
+            Value::Glob { .. } | Value::Paths { .. } => {
                 self.split_names(&value).map_or(value, |gap| Value::opaque(gap, true))
             }
             Value::Unknown { pieces, gap, .. }
@@ -112,7 +114,11 @@ impl Analyzer<'_> {
                     let may_lead = matches!(&whole, Value::Text(text) if text.is_empty())
                         || matches!(&whole, Value::Unknown { pieces, .. } if pieces.iter().all(String::is_empty));
                     let hides_flag = may_lead && patterns::fixed_start(pattern).0.is_empty();
-                    if hides_flag { Value::opaque(Gap::Anything, true) } else { Value::Glob(pattern.clone()) }
+                    if hides_flag {
+                        Value::opaque(Gap::Anything, true)
+                    } else {
+                        Value::Glob { pattern: pattern.clone(), many: true }
+                    }
                 }
                 _ => part.0,
             };

@@ -25,7 +25,7 @@ impl Analyzer<'_> {
         } else if self.modes.has_wide_globs {
             Value::opaque(Gap::NoFlag, true)
         } else {
-            Value::Glob(pattern)
+            Value::Glob { pattern, many: true }
         }
     }
 

@@ -137,7 +137,7 @@ impl Analyzer<'_> {
             let (may_be, must_be) = match selection.as_deref() {
                 None | Some([]) => (true, true),
                 Some([Value::Text(text)]) => (or_empty && text.is_empty(), or_empty && text.is_empty()),
-                Some([Value::Glob(_)]) => (false, false),
+                Some([Value::Glob { .. }]) => (false, false),
                 Some(_) => (true, false),
             };
             may_be_missing |= may_be;
@@ -282,7 +282,9 @@ impl Change {
             (Self::Cut(Some((offset, length))), Value::Text(text)) if text.is_ascii() => {
                 Some(Value::Text(text.chars().skip(*offset).take(*length).collect()))
             }
-            (Self::Trim { pattern, suffix: true, .. }, Value::Glob(glob)) => trim_glob(glob, pattern),
+            (Self::Trim { pattern, suffix: true, .. }, Value::Glob { pattern: glob, .. }) => {
+                trim_glob(glob, pattern)
+            }
             _ => None,
         };
         let keeps_start = match self {
@@ -303,7 +305,7 @@ fn trim_glob(glob: &str, pattern: &str) -> Option<Value> {
     let (suffix, is_plain) = patterns::fixed_start(pattern);
     (is_plain && patterns::fixed_end(glob).ends_with(&suffix))
         .then(|| glob.strip_suffix(&suffix))?
-        .map(|rest| Value::Glob(rest.to_owned()))
+        .map(|rest| Value::Glob { pattern: rest.to_owned(), many: true })
 }
 
 /// The offset and length in `${name:2:5}`, unless they need arithmetic. A leading zero means octal.

@@ -67,7 +67,7 @@ impl Analyzer<'_> {
         match value {
             _ if value.size() > LONGEST_PATH => vec![Target::Unknown],
             Value::Text(path) => self.anchored(Target::Path(path.clone())),
-            Value::Glob(pattern) => self.anchored(Target::Glob(pattern.clone())),
+            Value::Glob { pattern, .. } => self.anchored(Target::Glob(pattern.clone())),
             Value::Integer => self.anchored(Target::Glob(DIGITS.to_owned())),
             Value::Paths { target, .. } if self.has_moved_since(target) => vec![Target::Unknown],
             Value::Paths { target, .. } => vec![target.clone()],

@@ -26,11 +26,14 @@ impl Value {
     }
 
     pub fn is_many(&self) -> bool {
-        matches!(self, Self::Glob(_) | Self::Paths { many: true, .. } | Self::Unknown { many: true, .. })
+        matches!(
+            self,
+            Self::Glob { many: true, .. } | Self::Paths { many: true, .. } | Self::Unknown { many: true, .. }
+        )
     }
 
     pub fn with_many(mut self, wanted: bool) -> Self {
-        if let Self::Paths { many, .. } | Self::Unknown { many, .. } = &mut self {
+        if let Self::Glob { many, .. } | Self::Paths { many, .. } | Self::Unknown { many, .. } = &mut self {
             *many = wanted;
         }
         self
@@ -50,7 +53,7 @@ impl Value {
         match self {
             Self::Text(text) => gap_of(text),
             Self::Integer => Gap::Digits,
-            Self::Glob(_) | Self::Paths { .. } => Gap::NoFlag,
+            Self::Glob { .. } | Self::Paths { .. } => Gap::NoFlag,
             Self::Unknown { pieces, gap, .. } => gap_of(&pieces.join("0")).or(*gap),
         }
     }
@@ -68,7 +71,7 @@ impl Value {
 
     pub fn size(&self) -> usize {
         match self {
-            Self::Text(text) | Self::Glob(text) => text.len(),
+            Self::Text(text) | Self::Glob { pattern: text, .. } => text.len(),
             Self::Unknown { pieces, .. } => {
                 pieces.iter().map(|piece| piece.len() + size_of::<String>()).sum()
             }
@@ -81,7 +84,7 @@ impl Value {
     pub fn into_pieces(self) -> (Vec<String>, Gap) {
         match self {
             Self::Text(text) => (vec![text], Gap::Digits),
-            Self::Glob(pattern) => (
+            Self::Glob { pattern, .. } => (
                 vec![patterns::fixed_start(&pattern).0, patterns::fixed_end(&pattern).to_owned()],
                 Gap::NoFlag,
             ),
@@ -93,13 +96,15 @@ impl Value {
 
     /// The two strings, one after the other.
     pub fn followed_by(self, next: Self) -> Self {
+        let many = self.is_many() || next.is_many();
+        let glob = |pattern| Self::Glob { pattern, many };
         match (self, next) {
             (Self::Text(empty), other) | (other, Self::Text(empty)) if empty.is_empty() => other,
             (Self::Text(first), Self::Text(second)) => Self::Text(first + &second),
-            (Self::Glob(first), Self::Text(second)) => Self::Glob(first + &patterns::escape(&second)),
-            (Self::Glob(first), Self::Glob(second)) => Self::Glob(first + &second),
-            (Self::Text(first), Self::Glob(second)) if !first.starts_with('-') => {
-                Self::Glob(patterns::escape(&first) + &second)
+            (Self::Glob { pattern, .. }, Self::Text(end)) => glob(pattern + &patterns::escape(&end)),
+            (Self::Glob { pattern: start, .. }, Self::Glob { pattern, .. }) => glob(start + &pattern),
+            (Self::Text(start), Self::Glob { pattern, .. }) if !start.starts_with('-') => {
+                glob(patterns::escape(&start) + &pattern)
             }
             (first, second) => first.longer_path(&second).unwrap_or_else(|| first.pieces_followed_by(second)),
         }
@@ -109,11 +114,13 @@ impl Value {
         let Self::Paths { target, many } = self else { return None };
         let target = match (target, next) {
             (Target::Path(path), Self::Text(rest)) => Target::Path(format!("{path}{rest}")),
-            (Target::Path(path), Self::Glob(rest)) => Target::Glob(patterns::escape(path) + rest),
+            (Target::Path(path), Self::Glob { pattern: rest, .. }) => {
+                Target::Glob(patterns::escape(path) + rest)
+            }
             (Target::Glob(pattern), Self::Text(rest)) => {
                 Target::Glob(pattern.clone() + &patterns::escape(rest))
             }
-            (Target::Glob(pattern), Self::Glob(rest)) => Target::Glob(pattern.clone() + rest),
+            (Target::Glob(pattern), Self::Glob { pattern: rest, .. }) => Target::Glob(pattern.clone() + rest),
             // With `many` the search may have found nothing, and then `rest` would stand alone.
             (Target::Below { .. }, Self::Text(rest)) if !many => target.extended(rest),
             _ => return None,

@@ -39,7 +39,10 @@ pub fn awk(call: &mut Call, _: &str) {
     }
     for part in &parts {
         call.blame_word(part);
-        match words::code(part).as_deref().map(tokens) {
+        // A newline among line numbers could end a comment.
+        let program = words::code(part)
+            .or_else(|| words::code_with_lines(part).filter(|program| !program.contains('#')));
+        match program.as_deref().map(tokens) {
             Some(Some(tokens)) => read_program(call, &tokens),
             Some(None) => call.unproven("is given a program that phasewall cannot read"),
             None => call.unproven("is given a program that is known only when the line runs"),

@@ -142,7 +142,7 @@ pub fn calculator(call: &mut Call, _: &str) {
 /// The names that a pattern with an extension matches are files, which `ls` prints as they are.
 pub fn ls(call: &mut Call, _: &str) {
     let [files] = call.operands()[..] else { return };
-    let names_files = matches!(&files.value, Value::Glob(pattern) if call.has("-d") || words::base_name(pattern).contains('.'));
+    let names_files = matches!(&files.value, Value::Glob { pattern, .. } if call.has("-d") || words::base_name(pattern).contains('.'));
     if let [target] = call.targets(files).as_slice()
         && names_files
         && call.words.unlisted.is_empty()

@@ -31,7 +31,7 @@ pub fn sed(call: &mut Call, _: &str) {
     if let Some(first) = parts.first() {
         call.blame_word(first);
         let is_whole = parts.iter().all(|part| text(part).is_some());
-        match parts.iter().map(words::code).collect::<Option<Vec<_>>>() {
+        match parts.iter().map(script_of).collect::<Option<Vec<_>>>() {
             Some(lines) if read_script(call, &mut Cursor::new(&lines.join("\n")), is_whole).is_some() => {}
             Some(_) => call.unproven("is given a script that phasewall cannot read"),
             None => call.unproven("is given a script that is known only when the line runs"),
@@ -47,6 +47,13 @@ pub fn sed(call: &mut Call, _: &str) {
     if flag.value.is_some_and(|suffix| text(&suffix).is_none_or(|suffix| suffix.contains(['/', '*']))) {
         call.report(EffectKind::Edit(Target::Unknown));
     }
+}
+
+/// A newline among line numbers could end a command's text, so with those only commands that have none pass.
+fn script_of(part: &Arg) -> Option<String> {
+    let has_no_text =
+        |script: &String| script.chars().all(|letter| "0123456789,+~$!;{}=pqd ".contains(letter));
+    words::code(part).or_else(|| words::code_with_lines(part).filter(has_no_text))
 }
 
 /// `sed -n ADDRESS=` prints nothing but the numbers of lines.

@@ -34,14 +34,14 @@ impl Analyzer<'_> {
 
     /// What is known of a partly unknown string once it is written as a line.
     pub fn printed(&mut self, line: &Value) -> Stream {
-        if !matches!(line, Value::Glob(_) | Value::Paths { .. }) {
+        if !matches!(line, Value::Glob { .. } | Value::Paths { .. }) {
             return Stream::Unknown(line.gap());
         }
         match (self.split_names(line), self.files_named(line).as_slice(), line) {
             (Some(gap), ..) => Stream::Unknown(gap),
 
             (None, [target], _) => {
-                if matches!(line, Value::Glob(pattern) if !pattern.starts_with('/')) {
+                if matches!(line, Value::Glob { pattern, .. } if !pattern.starts_with('/')) {
                     self.note_relative_output(target);
                 }
                 Stream::Paths(target.clone())

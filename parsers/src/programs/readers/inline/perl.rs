@@ -47,7 +47,7 @@ pub fn only_prints(call: &mut Call, code: &Arg) -> bool {
 /// `-n` opens `>name` for writing, and runs `name|`.
 fn is_plain_file(file: &Arg) -> bool {
     let is_plain = |letter: char| letter.is_alphanumeric() || "./_".contains(letter);
-    let (Value::Text(name) | Value::Glob(name)) = &file.value else { return false };
+    let (Value::Text(name) | Value::Glob { pattern: name, .. }) = &file.value else { return false };
     name.starts_with(is_plain) && name.ends_with(is_plain)
 }
 
