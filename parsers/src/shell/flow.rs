@@ -118,10 +118,19 @@ impl Analyzer<'_> {
             self.state.open(0, Open::pipe(output));
         }
         // zsh, and bash with `lastpipe`, run the last stage in the shell itself.
+        let jumped_earlier = self.scope.jumped.take();
         let outcome = self.run(last);
         let output = self.settle(outcome);
         self.forks -= 1;
 
+        // A `continue` in the last stage does not carry the pipe out with it.
+        if let Some(mut jumped) = std::mem::replace(&mut self.scope.jumped, jumped_earlier) {
+            jumped.descriptors = Rc::clone(&before.descriptors);
+            let current = self.switch_to(jumped);
+            let earlier = self.scope.jumped.take();
+            self.scope.jumped = self.gather(earlier);
+            self.state = current;
+        }
         self.state.descriptors = Rc::clone(&before.descriptors);
         self.join(&before);
         output.into()

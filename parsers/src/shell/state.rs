@@ -85,7 +85,10 @@ impl Open {
             return self.clone();
         }
         let content = Stream::Unknown(self.content.gap().or(other.content.gap()));
-        Self::new(either_target(&self.files, &other.files), content)
+        let joined = Self::new(either_target(&self.files, &other.files), content);
+        // Otherwise a loop that reads from it would never settle.
+        joined.is_started.set(self.is_started.get() || other.is_started.get());
+        joined
     }
 }
 

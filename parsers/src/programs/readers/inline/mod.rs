@@ -114,7 +114,10 @@ pub fn scan(call: &mut Call, code: &Arg, source: &str, language: &str) {
             || name == "write" && is_of("File Bun")
             || listed("input FileInput", name) && arguments.contains(&Token::Name("inplace"))
         {
-            file.iter().for_each(|file| call.touch(file, EffectKind::Edit));
+            // No edit tool can make a binary file.
+            let is_binary = name == "write_bytes" || modes.contains(&Token::Text("wb".to_owned()));
+            let write = if is_binary { acts::produce } else { acts::output };
+            file.iter().for_each(|file| write(call, file));
         } else if (listed(MOVES, name) || listed(COPIES, name))
             && (is_of(FILE_MODULES) || name.ends_with("Sync") || !is_method && listed("rename move mv", name))
         {
