@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
 use crate::Options;
-use crate::race::Race;
+use crate::race::{Race, time};
 use crate::rig::Rig;
 
 pub const READ_LINE: &str = "grep -rn 'fn main' src --include='*.rs' 2>/dev/null | sort | head -20";
@@ -120,12 +120,14 @@ pub fn large_inputs(options: &Options) -> anyhow::Result<()> {
 
 pub fn command_line(options: &Options) -> anyhow::Result<()> {
     let (rig, other) = (Rig::in_phase(options, "planning", &[])?, Rig::new(options)?);
-    let commands: [(&Rig, &[&str]); 14] = [
+    let commands: [(&Rig, &[&str]); 16] = [
         (&rig, &["status"]),
         (&rig, &["transition", "AGAIN"]),
         (&rig, &["force", "planning"]),
         (&rig, &["check", "ls"]),
         (&rig, &["log"]),
+        (&rig, &["log", "--verify"]),
+        (&rig, &["replay"]),
         (&rig, &["report", "--output", "/dev/null"]),
         (&rig, &["list"]),
         (&rig, &["validate", "../bench.yaml"]),
@@ -136,10 +138,27 @@ pub fn command_line(options: &Options) -> anyhow::Result<()> {
         (&other, &["install", "claude"]),
         (&other, &["doctor"]),
     ];
+    let third = &Rig::new(options)?;
     other.run("phasewall", &["install"]).or_else(|_| other.run("phasewall", &["install", "claude"]))?;
     let mut race = Race::new(&rig);
     for (rig, arguments) in commands {
         race.process(&format!("`{}`", arguments.join(" ")), rig.command("phasewall", arguments), Vec::new());
+    }
+    // Each of these needs a step before it, which is not timed.
+    let start = "phasewall start review";
+    let prepared: [(String, &[&str]); 6] = [
+        (start.into(), &["stop"]),
+        (start.into(), &["pause"]),
+        (format!("{start} && phasewall pause"), &["resume"]),
+        (format!("{start} && ! phasewall-sh -c 'touch file'"), &["approve"]),
+        ("mkdir -p .phasewall && echo 'auto_approve: true' >.phasewall/config.yaml".into(), &["trust"]),
+        ("phasewall install claude".into(), &["uninstall", "claude"]),
+    ];
+    for (before, arguments) in prepared {
+        race.case(&format!("`{}`", arguments.join(" ")), move |_| {
+            third.run("sh", &["-c", &before])?;
+            time(&mut third.command("phasewall", arguments), None)
+        });
     }
     race.run(options.rounds / 20)
 }

@@ -11,15 +11,21 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # The least share of the calls that must reach a function, for each tier.
 TIERS = [0.5, 0.1, 0.015]
 # valgrind knows neither Landlock nor this processor's own string functions, so it cannot report these.
-STRING_FUNCTIONS = "*libc.a:mem*-evex*.o *libc.a:str[lrc][ech]*-evex.o *libc.a:strchrnul-evex.o".split()
+STRING_FUNCTIONS = ["mem*-evex*.o", "strlen-evex.o", "strcmp-evex.o", "str*chr*-evex.o"]
 SANDBOX = ["phasewall_sandbox", "landlock", "seccompiler", "phasewall_shim7confine"]
+TEMPLATE = """/* Written by benches/layout.py. A name that is out of date costs only speed. */
+SECTIONS { .rodata.grammar : { *(.rodata.ts_*) } } INSERT AFTER .eh_frame;
+SECTIONS { .text.usual : {
+RULES
+} } INSERT AFTER .text;
+"""
 
 
 class Rig:
@@ -30,13 +36,26 @@ class Rig:
 
     def run(self, *words: str, stdin: str = "") -> None:
         subprocess.run(
-            words, input=stdin, text=True, cwd=self.project, env=self.environment, capture_output=True, check=False
+            words,
+            input=stdin,
+            text=True,
+            cwd=self.project,
+            env=self.environment,
+            capture_output=True,
+            check=False,
         )
 
     def functions(self, *words: str, stdin: str = "") -> set[str]:
         options = ["--tool=callgrind", "--demangle=no", "--compress-strings=no", "--dump-before=execve"]
         with tempfile.TemporaryDirectory() as folder:
-            self.run("valgrind", *options, "--show-below-main=yes", f"--callgrind-out-file={folder}/%p", *words, stdin=stdin)
+            self.run(
+                "valgrind",
+                *options,
+                "--show-below-main=yes",
+                f"--callgrind-out-file={folder}/%p",
+                *words,
+                stdin=stdin,
+            )
             texts = [file.read_text() for file in Path(folder).iterdir()]
         names = {name for text in texts for name in re.findall(r"^c?fn=([\w.$]+)", text, re.MULTILINE)}
         if not any("phasewall" in name for name in names):
@@ -44,7 +63,12 @@ class Rig:
         return names
 
     def hook(self, event: str, tool: str, arguments: dict[str, str]) -> set[str]:
-        payload = {"session_id": "s", "tool_use_id": "t", "cwd": str(self.project), "permission_mode": "default"}
+        payload = {
+            "session_id": "s",
+            "tool_use_id": "t",
+            "cwd": str(self.project),
+            "permission_mode": "default",
+        }
         text = json.dumps({**payload, "hook_event_name": event, "tool_name": tool, "tool_input": arguments})
         return self.functions("phasewall-hook", "claude", stdin=text)
 
@@ -60,7 +84,9 @@ def observe(rig: Rig) -> list[set[str]]:
     rig.run("phasewall", "start", "bugfix", "--test", "true")
     calls = [rig.hook("PreToolUse", "Bash", {"command": line}) for line in sample_lines()]
     file = {"file_path": str(rig.project / "notes.txt"), "old_string": "a", "new_string": "b"}
-    others = [rig.hook(event, tool, file) for event in ("PreToolUse", "PostToolUse") for tool in ("Read", "Edit")]
+    others = [
+        rig.hook(event, tool, file) for event in ("PreToolUse", "PostToolUse") for tool in ("Read", "Edit")
+    ]
     plain = rig.functions("phasewall-sh", "-c", "true")
     rig.run("phasewall", "stop")
     rig.run("phasewall", "start", "bugfix", "--test", "true", "--hardened")
@@ -75,25 +101,28 @@ def without_hash(symbol: str) -> str:
     return re.sub(r"(?<=17h)[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{9,11}(?=_\d)|\.llvm\.\d+", "*", symbol)
 
 
-def members_of_libc() -> dict[str, str]:
-    """The C library has a section for each object file, not for each function."""
-    archive = subprocess.check_output(["cc", "-print-file-name=libc.a"], text=True).strip()
-    listing = subprocess.run(["nm", "-A", archive], capture_output=True, text=True, check=True).stdout
-    return {name: member for member, name in re.findall(r":([^:\n]+\.o):\w+ [TtWi] (\S+)", listing)}
+def objects_by_function() -> dict[str, list[str]]:
+    """The C libraries have a section for each object file, not for each function."""
+    objects = defaultdict(list)
+    for archive in ("libc.a", "libgcc_eh.a"):
+        path = subprocess.check_output(["cc", f"-print-file-name={archive}"], text=True).strip()
+        listing = subprocess.run(["nm", "-A", path], capture_output=True, text=True, check=True).stdout
+        for member, name in re.findall(r":([^:\n]+\.o):\w+ [TtWi] (\S+)", listing):
+            objects[name].append(f"*{archive}:{member}")
+    return objects
 
 
 def script(tiers: list[set[str]]) -> str:
-    libc = members_of_libc()
+    objects = objects_by_function()
 
-    def rule(name: str) -> str:
-        return f"*libc.a:{libc[name]}(.text .text.*)" if name in libc else f"*(.text*.{name})"
+    def rules_for(name: str) -> list[str]:
+        return [f"{file}(.text .text.*)" for file in objects.get(name, [])] or [f"*(.text*.{name})"]
 
-    rules = ["*crt*.o(.text)"] + [f"{pattern}(.text .text.*)" for pattern in STRING_FUNCTIONS]
-    rules += [line for tier in tiers for line in sorted(rule(name) for name in tier if not name.startswith("0x"))]
+    rules = ["*crt*.o(.text)"] + [f"*libc.a:{file}(.text .text.*)" for file in STRING_FUNCTIONS]
+    for tier in tiers:
+        rules += sorted(rule for name in tier if not name.startswith("0x") for rule in rules_for(name))
     rules += [f"*(.text.*{name}*)" for name in SANDBOX]
-    body = "\n".join(dict.fromkeys(rules))
-    header = "/* Written by benches/layout.py. A name that is out of date costs only speed. */"
-    return f"{header}\nSECTIONS {{ .text.usual : {{\n{body}\n}} }} INSERT AFTER .text;\n"
+    return TEMPLATE.replace("RULES", "\n".join(dict.fromkeys(rules)))
 
 
 def main() -> None:

@@ -58,7 +58,8 @@ pub fn denial(ruling: &Ruling, way: Way) -> String {
     let mut objections = findings.iter().map(|finding| &finding.what);
     let mut lines =
         vec![format!("{lead}: {}", objections.next().map_or("the call is not allowed.", |what| what))];
-    if let Some(run) = run {
+    // A question is read by the person, who has no use for the agent's way on.
+    if let Some(run) = run.filter(|_| ruling.verdict.decision != Decision::Ask) {
         lines.push(allowed(run));
         lines.extend(way_on(run, way));
     }
