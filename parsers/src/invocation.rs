@@ -118,6 +118,8 @@ pub trait Shell {
     fn targets(&self, value: &Value) -> Vec<Target>;
     /// What is piped through a file such as `/dev/stdin`, or the `/dev/fd/63` that `<( … )` becomes.
     fn piped(&self, file: &Value) -> Option<Stream>;
+    /// The program may have read part of this descriptor, or of any, so the next reader may begin anywhere.
+    fn cut_input(&mut self, descriptor: Option<u32>);
     /// Whether an earlier command of the line saved something that it fetched to this file.
     fn was_downloaded(&self, file: &Target) -> bool;
     /// Records an effect of the command being described. See [`crate::Effect`] for the fields.

@@ -94,7 +94,9 @@ pub fn printed(call: &Call, prints: &str) -> Option<Stream> {
     Some(match prints {
         "" => Stream::Unknown(Gap::Anything),
         "digits" => Stream::Unknown(Gap::Digits),
+        "numbers" => Stream::Unknown(Gap::Numbers),
         "names" => Stream::Unknown(Gap::NoFlag),
+        "digests" => Stream::Keyed { key: Gap::NoFlag, end: ' ' },
         "unseen" => Stream::Unknown(Gap::Unseen),
         "paths" => match call.targets(&call.implied(".")).as_slice() {
             [folder] => Stream::Paths(words::below(folder.clone(), &[])),
@@ -192,9 +194,9 @@ fn set(call: &mut Call, assignment: &Arg) {
 /// A command that the program calls on for part of its work, with arguments of its own.
 pub fn helper(call: &mut Call, command: &Arg) {
     call.unproven("makes it run another program");
-    let output = call.output.take();
+    let own = (call.output.take(), call.relays_output);
     call.run_script(command, Vec::new());
-    call.output = output;
+    (call.output, call.relays_output) = own;
 }
 
 /// Words that are joined with spaces and handed to a shell.

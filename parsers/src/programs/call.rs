@@ -33,6 +33,8 @@ pub struct Call<'a> {
     /// What it starts runs on another machine or in a container.
     pub elsewhere: bool,
     pub output: Option<Stream>,
+    /// Its output is that of a command which it starts.
+    pub relays_output: bool,
 }
 
 impl<'a> Call<'a> {
@@ -56,6 +58,7 @@ impl<'a> Call<'a> {
             variables: Vec::new(),
             elsewhere: false,
             output: None,
+            relays_output: false,
         };
         call.blame_program();
         call
@@ -205,7 +208,7 @@ impl<'a> Call<'a> {
         });
         let nested =
             Nested { code, stdin, variables: self.variables.clone(), folder, elsewhere: self.elsewhere };
-        self.output = Some(self.shell.run(nested));
+        (self.output, self.relays_output) = (Some(self.shell.run(nested)), true);
     }
 
     /// Starts the command that these operands spell.

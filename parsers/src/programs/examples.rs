@@ -152,7 +152,8 @@ fn every_line_is_in_the_notation() {
         let rules = Rules::of(block);
         assert_eq!(rules.fault, None);
         assert!(
-            ["", "digits", "names", "unseen", "paths", "input", "lines"].contains(&rules.prints),
+            ["", "digits", "numbers", "digests", "names", "unseen", "paths", "input", "lines"]
+                .contains(&rules.prints),
             "{}",
             rules.prints
         );

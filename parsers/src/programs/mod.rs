@@ -9,6 +9,7 @@ mod call;
 mod examples;
 mod options;
 mod readers;
+mod streams;
 mod table;
 mod unknown;
 mod variables;
@@ -49,6 +50,7 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
     let parsed = entry.map(|entry| options::parse(entry, &invocation.args)).unwrap_or_default();
 
     let mut call = Call::new(invocation, name, parsed, shell);
+    let enough_operands = call.words.rules.input;
     variables::judge(&mut call, &invocation.variables);
     if !is_installed {
         // A namesake of a known program is not trusted to do less than it, and is assumed to do as much.
@@ -58,7 +60,9 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
         Some(_) => apply(&mut call),
         None => unknown::describe(&mut call, is_installed),
     }
-    match call.output.filter(|output| is_installed || words::is_unseen(output)) {
+    streams::note_input(&mut call, enough_operands);
+    let is_as_described = is_installed && (call.relays_output || streams::output_is_as_described(&call));
+    match call.output.filter(|output| is_as_described || words::is_unseen(output)) {
         None | Some(Stream::Unknown(Gap::Anything)) if words::is_unseen(&invocation.stdin) => {
             invocation.stdin.clone()
         }

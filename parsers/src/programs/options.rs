@@ -31,6 +31,8 @@ pub struct Parsed<'a> {
     pub rules: Rules,
     /// The `always` acts of the program and of each subcommand on the way.
     pub always: Vec<&'static str>,
+    /// Their `keeps` lines.
+    pub keeps: Vec<&'static str>,
     /// Where the subcommands stand among the words.
     pub commands: Vec<usize>,
     pub flags: Vec<Flag>,
@@ -85,6 +87,7 @@ impl<'a> Parser<'a> {
     fn begin_level(&mut self) {
         let rules = &self.parsed.rules;
         self.parsed.always.push(rules.always);
+        self.parsed.keeps.push(rules.keeps);
         self.flags_ended |= rules.syntax.raw;
         let Some([last]) = self.args.get(self.next..) else { return };
         let Some(word) = text(last) else { return };

@@ -169,7 +169,11 @@ pub struct Rules {
     pub always: &'static str,
     pub does: &'static str,
     pub prints: &'static str,
+    /// The flags with which what is known of its output still holds.
+    pub keeps: &'static str,
     pub answers: &'static str,
+    /// With this many operands it leaves its input alone.
+    pub input: Option<usize>,
     /// Words that may stand before the subcommand, and only say what it acts on.
     pub topics: &'static str,
     pub commands: Vec<Block>,
@@ -189,7 +193,7 @@ impl Rules {
         let syntax = Syntax { coverage, single_dash, exact, shared, splits, ..Syntax::default() };
         let is_fallback = command.words().any(|word| word.contains('*'));
         let answers = if listed(self.answers, "-h") && !is_fallback { "-h" } else { "" };
-        let mut rules = Self { syntax, answers, ..Self::default() }.with(command);
+        let mut rules = Self { syntax, answers, input: self.input, ..Self::default() }.with(command);
         if shared {
             rules.flags.extend(self.flags);
         }
@@ -229,6 +233,8 @@ impl Rules {
             "does" => self.does = acts,
             "prints" => self.prints = acts,
             "topics" => self.topics = acts,
+            "input" => self.input = Some(acts.parse().ok()?),
+            "keeps" => self.keeps = acts,
             "answers" => self.answers = acts,
             "$*" => self.operands.push(OperandRule { first: 0, onwards: true, acts }),
             word if word.starts_with('$') => {

@@ -47,9 +47,6 @@ pub struct Modes {
     pub has_aliased_variables: bool,
     pub has_associative_arrays: bool,
     pub exports_all: bool,
-    /// A `read` may have stopped in the middle of a line.
-    pub has_partial_reads: bool,
-
     /// `cd` follows symlinks before `..`.
     pub has_physical_folders: bool,
     /// Globs match hidden files, or any case.

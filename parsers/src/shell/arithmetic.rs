@@ -36,7 +36,10 @@ impl Analyzer<'_> {
             )
         };
         let is_known = gap <= Gap::Numbers && !pieces.iter().rev().skip(1).any(extends_name);
-        if !(is_known && self.holds_only_numbers(&pieces.join("0"), span)) {
+        // Where a number was expected, a search may print "binary file matches", which reads that variable.
+        let may_be_a_message =
+            ["binary", "Binary"].iter().any(|name| self.state.variables.contains_key(*name));
+        if !(is_known && !may_be_a_message && self.holds_only_numbers(&pieces.join("0"), span)) {
             self.unproven(span, "does arithmetic on text that may not be a number, and so may run as code");
             self.expand_again(value, span);
         }

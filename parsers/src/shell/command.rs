@@ -173,6 +173,7 @@ impl Analyzer<'_> {
         {
             self.note_relative_output(target);
         }
+        let output = self.vet_output(&invocation, output);
         let is_unseen =
             args.iter().any(|arg| self.piped_through(&arg.value) == Some(Stream::Unknown(Gap::Unseen)));
         let output = match output {

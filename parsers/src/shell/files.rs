@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::paths::{is_within, normalize};
+use super::planted::is_treacherous;
 use crate::{EffectKind, Target};
 
 pub const BLANKS: [char; 3] = [' ', '\t', '\n'];
@@ -100,10 +101,13 @@ impl Files {
                 return is_outside;
             };
             let path = path.strip_prefix(cwd).unwrap_or(path);
-            path.contains("/-") || (is_outside && path.contains(BLANKS))
+            path.contains("/-") || is_treacherous(path) || (is_outside && path.contains(BLANKS))
         };
         let is_unpacked = is_outside && matches!(written, Target::Below { .. });
-        if is_odd(written) || source.is_some_and(is_odd) || is_unpacked {
+        // A folder from scratch brings its names along.
+        let is_carried =
+            is_outside && source.is_some_and(|from| from.base().is_none_or(|from| !is_within(&from, cwd)));
+        if is_odd(written) || source.is_some_and(is_odd) || is_unpacked || is_carried {
             remember(&mut self.planted, &base);
         }
     }

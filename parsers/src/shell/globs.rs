@@ -23,9 +23,12 @@ impl Analyzer<'_> {
         } else if is_flag || self.matches_nothing(&pattern, &start) {
             Value::Text(literal)
         } else if self.modes.has_wide_globs {
-            Value::opaque(Gap::NoFlag, true)
+            match self.vet_names(Value::Glob { pattern, many: true }) {
+                Value::Glob { .. } => Value::opaque(Gap::NoFlag, true),
+                odd => odd,
+            }
         } else {
-            Value::Glob { pattern, many: true }
+            self.vet_names(Value::Glob { pattern, many: true })
         }
     }
 
@@ -68,7 +71,7 @@ impl Analyzer<'_> {
                 (path, path.split('/').filter(|name| patterns::has_magic(name)).take(1).collect())
             }
             Target::Below { folder, names } => (folder, names.iter().map(String::as_str).collect()),
-            Target::Unknown => return None,
+            Target::Unknown => return Some(Gap::Anything),
         };
         let is_split = |text: &str| text.strip_prefix(cwd).unwrap_or(text).contains([' ', '\t', '\n', '\\']);
         if is_split(written) || wanted.iter().any(|name| is_split(name)) {
@@ -87,14 +90,19 @@ impl Analyzer<'_> {
             true => Some(Gap::Anything),
             false => (name.contains(BLANKS) && !stays_put && is_wanted(name)).then_some(Gap::NoFlag),
         };
-        self.listing(&Target::Path(base))
-            .map_or(Some(Gap::Anything), |names| names.iter().filter_map(pieces).max())
+        let at_the_top = self
+            .listing(&Target::Path(base))
+            .map_or(Some(Gap::Anything), |names| names.iter().filter_map(pieces).max());
+        at_the_top.max(self.planted_names(target))
     }
 
     /// The names in a folder, unless the line may add an odd one.
-    fn listing(&mut self, folder: &Target) -> Option<Vec<String>> {
+    pub(super) fn listing(&mut self, folder: &Target) -> Option<Vec<String>> {
         let (Target::Path(path), false) = (folder, self.files.distrusts_listings) else { return None };
-        let names = self.surroundings.entries(if path.is_empty() { "/" } else { path }).unwrap_or_default();
+        let path = if path.is_empty() { "/" } else { path };
+        // The line may open up a folder that cannot be listed now.
+        let is_hidden = self.files.may_be_stale && self.surroundings.is_folder(path);
+        let names = self.surroundings.entries(path).or_else(|| (!is_hidden).then(Vec::new))?;
         self.files.trust(path);
         self.spend(names.len() * 64 + LONGEST_PATH).then_some(names)
     }

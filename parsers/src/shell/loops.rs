@@ -98,7 +98,7 @@ impl Analyzer<'_> {
         for count in 0..MOST_ROUNDS {
             self.commands.truncate(kept);
             let before: State = self.state.clone();
-            let changes = self.files.changes();
+            let (changes, cuts) = (self.files.changes(), before.count_cut_inputs());
             let output = round(self);
             self.rejoin_jumps();
             let after = self.switch_to(before.clone());
@@ -106,7 +106,9 @@ impl Analyzer<'_> {
                 self.join(&after);
             }
             // What one round removes or writes, the next may stumble on.
-            let is_settled = self.state == before && (count > 0 || changes == self.files.changes());
+            let is_settled = self.state == before
+                && cuts == before.count_cut_inputs()
+                && (count > 0 || changes == self.files.changes());
             if is_settled || !self.spend(0) {
                 return output;
             }

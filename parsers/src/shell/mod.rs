@@ -18,6 +18,7 @@ mod nested;
 mod parameters;
 mod paths;
 mod patterns;
+mod planted;
 mod redirects;
 mod session;
 mod state;

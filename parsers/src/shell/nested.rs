@@ -79,7 +79,11 @@ impl Analyzer<'_> {
             self.assign_value(&name, value, span);
         }
         match nested.code {
-            Code::Argv { args, first_word } => self.start(&args, Lookup::Programs, first_word),
+            Code::Argv { args, first_word } => {
+                let vetted = |arg: Arg| Arg { value: self.vet_names(arg.value), ..arg };
+                let args: Vec<_> = args.into_iter().map(vetted).collect();
+                self.start(&args, Lookup::Programs, first_word)
+            }
             Code::Script { text, span, parameters } => {
                 let shell = self.program_name();
                 let dialect =
@@ -105,6 +109,12 @@ impl Shell for Analyzer<'_> {
 
     fn piped(&self, file: &Value) -> Option<Stream> {
         self.piped_through(file)
+    }
+
+    fn cut_input(&mut self, descriptor: Option<u32>) {
+        let open = self.state.descriptors.iter();
+        open.filter(|(number, _)| descriptor.is_none_or(|read| read == **number))
+            .for_each(|(_, open)| open.is_cut.set(true));
     }
 
     fn was_downloaded(&self, file: &Target) -> bool {

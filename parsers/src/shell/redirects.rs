@@ -104,7 +104,8 @@ impl Analyzer<'_> {
             }
         }
         // For a program the words are expanded in its own process, so what they assign may be lost.
-        let descriptors = Rc::clone(&self.state.descriptors);
+        let descriptors =
+            std::mem::replace(&mut self.state.descriptors, Rc::clone(&applied.before.descriptors));
         self.join(&applied.before);
         self.state.descriptors = descriptors;
         for redirect in redirects {

@@ -8,7 +8,7 @@ use super::limits::ALTERNATIVES;
 use super::syntax::ast::Function;
 use super::values::widest;
 use crate::Target;
-use crate::invocation::{Stream, Value};
+use crate::invocation::{Gap, Stream, Value};
 
 /// Cheap to clone, because the tables are shared until one side changes.
 #[derive(Debug, Clone, PartialEq)]
@@ -64,14 +64,18 @@ pub struct Open {
     pub content: Rc<Stream>,
     /// Set once something may have read part of it.
     pub is_started: Rc<Cell<bool>>,
+    /// Set once something may have stopped reading it in the middle of a line.
+    pub is_cut: Rc<Cell<bool>>,
 }
 
 impl Open {
     pub fn new(files: Vec<Target>, content: Stream) -> Self {
-        Self { files, content: Rc::new(content), is_started: Rc::default() }
+        Self { files, content: Rc::new(content), is_started: Rc::default(), is_cut: Rc::default() }
     }
 
     pub fn pipe(content: Stream) -> Self {
+        // Nothing shows that such a path holds no newline or blank.
+        let content = if content == Stream::Paths(Target::Unknown) { content.scrambled() } else { content };
         Self::new(vec![Target::Path("/dev/null".to_owned())], content)
     }
 
@@ -84,11 +88,28 @@ impl Open {
         if self == other {
             return self.clone();
         }
+        // From here on they are not told apart, so a reader of either may be missed.
+        self.is_cut.set(true);
+        other.is_cut.set(true);
         let content = Stream::Unknown(self.content.gap().or(other.content.gap()));
         let joined = Self::new(either_target(&self.files, &other.files), content);
         // Otherwise a loop that reads from it would never settle.
         joined.is_started.set(self.is_started.get() || other.is_started.get());
+        joined.is_cut.set(true);
         joined
+    }
+
+    /// As the next reader finds it. What is left of numbers is numbers, but of any other line anything.
+    fn into_rest(mut self) -> Self {
+        let is_trusted = match &*self.content {
+            Stream::Inherited | Stream::File(_) => false,
+            Stream::Text(text) => !text.is_empty(),
+            content => content.gap() > Gap::Numbers,
+        };
+        if self.is_cut.get() && is_trusted {
+            self.content = Rc::new(self.content.scrambled());
+        }
+        self
     }
 }
 
@@ -188,7 +209,11 @@ impl State {
     }
 
     pub fn descriptor(&self, number: u32) -> Open {
-        self.descriptors.get(&number).cloned().unwrap_or_else(|| Open::inherited(number))
+        self.descriptors.get(&number).cloned().map_or_else(|| Open::inherited(number), Open::into_rest)
+    }
+
+    pub fn count_cut_inputs(&self) -> usize {
+        self.descriptors.values().filter(|open| open.is_cut.get()).count()
     }
 
     pub fn open(&mut self, number: u32, open: Open) {

@@ -291,7 +291,6 @@ fn is_odd_locale(name: &str, value: &Value) -> bool {
 pub fn path_value(folder: &Target) -> Value {
     match folder {
         Target::Path(path) => Value::text(path),
-        Target::Glob(_) | Target::Below { .. } => Value::Paths { target: folder.clone(), many: false },
-        Target::Unknown => Value::opaque(Gap::NoFlag, false),
+        _ => Value::Paths { target: folder.clone(), many: false },
     }
 }

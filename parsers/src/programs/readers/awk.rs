@@ -56,7 +56,7 @@ pub fn awk(call: &mut Call, _: &str) {
     }
     let program: String = parts.iter().map(|part| words::sketch(part, "?").replace(' ', "")).collect();
     let separator = call.value("-F").map_or(" ".to_owned(), |separator| words::sketch(&separator, "?"));
-    let picks_first = program == "{print$1}" && call.words.operands.len() == 1 && !call.has("-v --assign");
+    let picks_first = program == "{print$1}" && call.words.operands.len() == 1;
     let separators = if separator == " " { " \t" } else { &separator };
     call.output = first_fields(call, separators)
         .filter(|_| picks_first && separator.len() == 1)

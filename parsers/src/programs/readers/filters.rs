@@ -24,7 +24,7 @@ pub fn cat(call: &mut Call, _: &str) {
 pub fn wc(call: &mut Call, _: &str) {
     let is_one_count =
         matches!(call.args, [_, flag] | [_, flag, _] if words::is_among(flag, "-l -c -w -m -L"));
-    if call.words.operands.is_empty() && !call.args.iter().any(|arg| words::prefix(arg).starts_with("--f")) {
+    if call.words.operands.is_empty() {
         prints(call, if is_one_count && call.args.len() == 2 { Gap::Digits } else { Gap::Numbers });
     } else if is_one_count && names_one_file(call) {
         call.output = Some(Stream::Keyed { key: Gap::Digits, end: ' ' });
@@ -46,7 +46,6 @@ pub fn du(call: &mut Call, _: &str) {
 pub fn stat(call: &mut Call, _: &str) {
     let is_number = call.value("-c --format").is_some_and(|format| words::is_among(&format, "%s %X %Y %Z"));
     if is_number
-        && call.words.unlisted.is_empty()
         && matches!(call.words.operands[..], [file] if !words::is_many(file) && !words::may_be_flag(file))
     {
         prints(call, Gap::Digits);
@@ -58,7 +57,6 @@ pub fn head(call: &mut Call, _: &str) {
     let options: Vec<_> = call.args.iter().skip(1).map(text).collect();
     let keeps_one = matches!(options[..], [Some("-1" | "-n1")] | [Some("-n"), Some("1")]);
     call.output = Some(match call.stdin {
-        _ if call.has("-c --bytes") && !words::is_unseen(call.stdin) => Stream::Unknown(Gap::Anything),
         Stream::Unknown(Gap::Numbers) if keeps_one => Stream::Unknown(Gap::Digits),
         Stream::Keyed { key: Gap::Numbers, end } if keeps_one => {
             Stream::Keyed { key: Gap::Digits, end: *end }
@@ -78,7 +76,7 @@ pub fn first_fields(call: &Call, separators: &str) -> Option<Stream> {
 
 pub fn cut(call: &mut Call, _: &str) {
     let value = |names| call.value(names).map(|value| words::sketch(&value, "?")).unwrap_or_default();
-    if call.words.operands.is_empty() && call.words.unlisted.is_empty() && value("-f --fields") == "1" {
+    if call.words.operands.is_empty() && value("-f --fields") == "1" {
         let separator = if call.has("-d --delimiter") { value("-d --delimiter") } else { "\t".to_owned() };
         call.output = first_fields(call, &separator).filter(|_| separator.len() == 1);
     }
@@ -92,8 +90,10 @@ pub fn which(call: &mut Call, _: &str) {
 pub fn tr(call: &mut Call, _: &str) {
     let is_blank =
         |set: &&Arg| text(set).is_some_and(|set| matches!(set, " " | "\\n" | "\\0" | "\n" | "[:space:]"));
-    let only_blanks = call.words.operands.iter().all(is_blank) && call.words.unlisted.is_empty();
-    let keeps_kind = matches!(call.stdin, Stream::Unknown(Gap::Digits | Gap::Numbers)) || !call.has("-d");
+    let only_blanks = call.words.operands.iter().all(is_blank);
+    // A line that it begins anew has no key.
+    let keeps_kind = matches!(call.stdin, Stream::Unknown(Gap::Digits | Gap::Numbers))
+        || !(call.has("-d") || matches!(call.stdin, Stream::Keyed { .. }));
     if only_blanks && keeps_kind {
         call.output = Some(acts::some_lines(call, true));
     }
@@ -145,7 +145,6 @@ pub fn ls(call: &mut Call, _: &str) {
     let names_files = matches!(&files.value, Value::Glob { pattern, .. } if call.has("-d") || words::base_name(pattern).contains('.'));
     if let [target] = call.targets(files).as_slice()
         && names_files
-        && call.words.unlisted.is_empty()
         && !words::may_be_planted(target)
     {
         call.output = Some(Stream::Paths(target.clone()));
@@ -160,7 +159,14 @@ pub fn path_of(call: &mut Call, _: &str) {
             Some(Stream::Text(format!("{}\n", if folder.is_empty() || path == "/" { "/" } else { folder })))
         }
         ("realpath", _) if call.args.len() == 2 => {
-            call.path(path).map(|path| Stream::Paths(Target::Path(path)))
+            // A link in scratch can lead to any name.
+            let is_planted = |path: &String| {
+                !path.starts_with(call.shell.surroundings().cwd())
+                    && words::may_be_planted(&Target::Path(path.clone()))
+            };
+            Some(Stream::Paths(
+                call.path(path).filter(|path| !is_planted(path)).map_or(Target::Unknown, Target::Path),
+            ))
         }
         ("dirname", None) if words::gap(path) <= Some(Gap::NoFlag) => Some(Stream::Unknown(Gap::NoFlag)),
         _ => None,
@@ -168,7 +174,7 @@ pub fn path_of(call: &mut Call, _: &str) {
 }
 
 pub fn basename(call: &mut Call, _: &str) {
-    let Some(path) = call.operand(0).and_then(text).filter(|_| call.words.unlisted.is_empty()) else {
+    let Some(path) = call.operand(0).and_then(text) else {
         return;
     };
     let Some(suffix) = call.operand(1).map_or(Some(""), text) else { return };
@@ -179,10 +185,12 @@ pub fn basename(call: &mut Call, _: &str) {
 
 /// Prints numbers, which are negative or formatted only if the arguments say so.
 pub fn seq(call: &mut Call, _: &str) {
-    let is_number = |arg: &Arg| {
-        words::code(arg).is_some_and(|word| word.chars().all(|letter| "0123456789+*/%".contains(letter)))
+    // `expr` prints back a word that stands alone, whatever it is.
+    let fits = |(place, arg): (usize, &Arg)| match words::code(arg) {
+        Some(word) if call.name == "expr" && place % 2 == 0 => matches!(&*word, "+" | "*" | "/" | "%"),
+        word => word.is_some_and(|word| word.bytes().all(|letter| letter.is_ascii_digit())),
     };
-    if call.args.iter().skip(1).all(is_number) {
+    if call.args.iter().enumerate().skip(1).all(fits) {
         prints(call, if call.name == "expr" { Gap::Digits } else { Gap::Numbers });
     }
 }

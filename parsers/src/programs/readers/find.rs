@@ -184,7 +184,7 @@ pub fn fd(call: &mut Call, _: &str) {
     let target = found_below(roots, &extensions);
     call.report(EffectKind::Inspect(target.clone()));
     let Some(exec) = exec else {
-        call.output = (!call.has("-l --format")).then_some(Stream::Paths(target));
+        call.output = Some(Stream::Paths(target));
         return;
     };
     let mut command: Vec<&Arg> = exec.value.iter().chain(call.args.iter().skip(end + 1)).collect();

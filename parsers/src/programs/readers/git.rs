@@ -33,19 +33,23 @@ pub fn show(call: &mut Call, _: &str) {
     }
     call.output = Some(match call.name.as_str() {
         "git rev-list" if call.has("--count") => Stream::Unknown(Gap::Digits),
-        "git diff" if call.has("--name-only") => tracked_paths(call),
-        "git log" | "git rev-list" => commits(call),
+        "git diff" if call.has("--name-only") && !compares_folders(call) => tracked_paths(call),
+        "git log" | "git rev-list" if !call.has("--name-only -z") => commits(call),
         _ => Stream::Unknown(Gap::Anything),
     });
 }
 
+/// Given a path outside the repository, `git diff` compares files that git does not track.
+fn compares_folders(call: &Call) -> bool {
+    let is_elsewhere = |word: &str| {
+        word.starts_with(['/', '.']) && word.contains("../")
+            || word.starts_with('/') && !word.starts_with(call.shell.surroundings().cwd())
+    };
+    call.operands().iter().any(|operand| is_elsewhere(words::prefix(operand)))
+}
+
 /// A log of one line a commit, which may be or begin with the commit's hash.
 fn commits(call: &Call) -> Stream {
-    let selects = "--format --pretty --oneline --all -n --max-count --skip --since --until --after --before --author \
-                   --grep -S -G --no-merges --reverse --first-parent --follow --diff-filter \
-                   --merges --max-parents";
-    let is_bare = call.words.unlisted.is_empty()
-        && call.words.own_flags().iter().all(|flag| listed(selects, flag.name));
     let given = call.value("--format --pretty").map(|format| words::sketch(&format, "%n"));
     let usual = if call.has("--oneline") {
         "%h %s"
@@ -62,7 +66,7 @@ fn commits(call: &Call) -> Stream {
             .skip(1)
             .all(|field| field.starts_with(['H', 'h', 's', 'a', 'c', 'd', 'D', 'p', 'P']));
     match format.as_bytes() {
-        _ if !is_bare || !is_one_line => Stream::Unknown(Gap::Anything),
+        _ if !is_one_line => Stream::Unknown(Gap::Anything),
         b"%ct" | b"%at" => Stream::Unknown(Gap::Numbers),
         [b'%', b'H' | b'h'] => Stream::Unknown(Gap::NoFlag),
         [b'%', b'H' | b'h', end @ (b' ' | b'|' | b':' | b',' | b'\t'), ..] => {
@@ -85,7 +89,6 @@ fn tracked_paths(call: &Call) -> Stream {
 
 pub fn names(call: &mut Call, _: &str) {
     let flags: Vec<&str> = call.words.unlisted.iter().map(|flag| words::prefix(flag)).collect();
-    let is_literal = call.operands().iter().all(|operand| !words::may_be_flag(operand));
     call.output = match (call.name.as_str(), flags.as_slice()) {
         ("git rev-parse", ["--show-toplevel"]) if call.operand(0).is_none() => {
             let start = call.path(&call.implied(".")).filter(|start| !start.contains(".."));
@@ -94,27 +97,17 @@ pub fn names(call: &mut Call, _: &str) {
             let top = folders.find(|folder| call.shell.surroundings().exists(&format!("{folder}/.git")));
             Some(top.map_or(Stream::Unknown(Gap::NoFlag), |top| Stream::Text(format!("{top}\n"))))
         }
-        // rev-parse prints back the flags that it does not know.
-        ("git rev-parse", _) => {
-            let known =
-                "--short* --abbrev-ref* --verify -q --quiet --git-* --show-* --absolute-git-dir --symbolic*";
-            (is_literal && flags.iter().all(|flag| listed(known, flag)))
-                .then_some(Stream::Unknown(Gap::NoFlag))
-        }
-        _ if flags.iter().any(|flag| flag.starts_with("--format")) => None,
+        // It prints back a word that it cannot resolve, even one after `--`.
+        ("git rev-parse", _) => call.words.dashes.is_none().then_some(Stream::Unknown(Gap::NoFlag)),
         _ => Some(tracked_paths(call)),
     };
 }
 
 /// No ref's name begins with a dash.
 pub fn refs(call: &mut Call, _: &str) {
-    let is_name = call
-        .value("--format")
-        .is_none_or(|format| listed("%(refname) %(refname:short)", words::prefix(&format)));
-    if is_name
-        && call.words.unlisted.is_empty()
-        && !call.has("-n -r -a -v --all --remotes --verbose --verify --color")
-    {
+    let is_name =
+        call.value("--format").is_none_or(|format| words::is_among(&format, "%(refname) %(refname:short)"));
+    if is_name {
         call.output = Some(Stream::Unknown(Gap::NoFlag));
     }
 }

@@ -67,7 +67,6 @@ pub fn named(name: &str) -> Option<Act> {
         "fd" => Whole(find::fd),
 
         "not-phasewall" => Each(processes::not_phasewall),
-        "process-ids" => Whole(processes::process_ids),
         "lsof" => Whole(processes::lsof),
         "fuser" => Whole(processes::fuser),
         "kill" => Whole(processes::kill),

@@ -18,14 +18,6 @@ pub fn not_phasewall(call: &mut Call, name: &Arg) {
     }
 }
 
-pub fn process_ids(call: &mut Call, _: &str) {
-    let only_ids =
-        !call.args.iter().filter_map(text).any(|word| listed("-l -a -*l -af -fa -v --list* -d*", word));
-    if only_ids {
-        call.output = Some(Stream::Unknown(Gap::Numbers));
-    }
-}
-
 pub fn lsof(call: &mut Call, _: &str) {
     if call.has("-t") {
         call.output = Some(Stream::Unknown(Gap::Numbers));

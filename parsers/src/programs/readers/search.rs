@@ -83,9 +83,9 @@ fn show_settings_in(call: &mut Call, folder: &str) {
 
 /// What is known of the lines that a search prints.
 fn matches(call: &Call, patterns: &[Arg], reads_stdin: bool, is_one_file: bool) -> Option<Stream> {
-    let is_bare = (reads_stdin || is_one_file) && !call.has("-H --with-filename -A -B -C --*context --label");
-    let is_plain =
-        is_bare && call.words.unlisted.is_empty() && call.name != "git grep" && !words::is_unseen(call.stdin);
+    // `git grep` always prints the file's name.
+    let is_bare = (reads_stdin || is_one_file) && call.name != "git grep";
+    let is_plain = is_bare && !words::is_unseen(call.stdin);
     if is_bare && call.has("-c --count") {
         Some(Stream::Unknown(Gap::Digits))
     } else if is_plain && call.has("-n --line-number") {
@@ -97,7 +97,7 @@ fn matches(call: &Call, patterns: &[Arg], reads_stdin: bool, is_one_file: bool) 
     } else if is_plain && picks_digits(call, patterns) {
         Some(Stream::Unknown(Gap::Numbers))
     } else {
-        (!call.has("-o --only-matching -r --replace -H -n -c -A -B -C"))
+        (!call.has("-o --only-matching -n --line-number -c --count"))
             .then(|| acts::some_lines(call, reads_stdin))
     }
 }

@@ -50,7 +50,7 @@ impl Analyzer<'_> {
         self.move_to(Rc::new(folders));
         let is_quiet = !is_push && !call.operands.iter().any(|place| place.value.as_text() == Some("-"));
         Outcome {
-            output: if is_quiet { Stream::empty() } else { Stream::Unknown(Gap::NoFlag) },
+            output: if is_quiet { Stream::empty() } else { Stream::Unknown(Gap::Anything) },
             failed: Some(failed),
         }
     }
@@ -135,7 +135,7 @@ impl Analyzer<'_> {
         let is_sure = folders.iter().all(|folder| self.can_enter(folder));
         self.move_to(folders);
         Outcome {
-            output: Stream::Unknown(Gap::NoFlag),
+            output: Stream::Unknown(Gap::Anything),
             failed: Some(if is_sure { before.unreachable() } else { before }),
         }
     }
@@ -144,7 +144,7 @@ impl Analyzer<'_> {
         match self.state.folders.as_slice() {
             [Target::Path(folder)] if args.is_empty() => Stream::Text(format!("{folder}\n")),
             [folder @ (Target::Path(_) | Target::Glob(_))] => Stream::Paths(folder.clone()),
-            _ => Stream::Unknown(Gap::NoFlag),
+            _ => Stream::Paths(Target::Unknown),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Builtins that fill variables: `read`, `mapfile` and `getopts`.
 
 use super::Call;
-use crate::invocation::{Arg, Gap, Stream, Value};
+use crate::invocation::{Arg, Gap, Shell, Stream, Value};
 use crate::shell::analyzer::{Analyzer, Outcome};
 use crate::shell::fields::BLANKS;
 use crate::shell::limits::ALTERNATIVES;
@@ -57,7 +57,7 @@ impl Analyzer<'_> {
         let Stream::Keyed { key, end } = *self.state.descriptor(0).content else { return None };
         let ends_there =
             separators.contains(end) && separators.chars().all(|next| next == end || BLANKS.contains(next));
-        let is_simple = call.has_only("r") && call.operands.len() > 1 && !self.modes.has_partial_reads;
+        let is_simple = call.has_only("r") && call.operands.len() > 1;
         (ends_there && is_simple)
             .then(|| if key <= Gap::Numbers { Value::Integer } else { Value::opaque(key, false) })
     }
@@ -66,7 +66,7 @@ impl Analyzer<'_> {
     fn known_fields(&mut self, call: &Call, separators: &str) -> Option<Vec<Vec<String>>> {
         let open = self.state.descriptor(0);
         let Stream::Text(text) = &*open.content else { return None };
-        let is_simple = call.has_only("r") && !call.operands.is_empty() && !self.modes.has_partial_reads;
+        let is_simple = call.has_only("r") && !call.operands.is_empty();
         if !is_simple
             || text.is_empty()
             || text.contains(['\\', '\r'])
@@ -86,13 +86,17 @@ impl Analyzer<'_> {
     fn lines(&mut self, call: &Call, keeps_words: bool, is_whole: bool) -> Vec<Value> {
         let descriptor = call.value('u').map_or(Some(0), |number| number.as_text()?.parse().ok());
         let Some(open) = descriptor.map(|number| self.state.descriptor(number)) else {
+            self.cut_input(None);
             return vec![Value::anything()];
         };
         open.is_started.set(true);
         let cuts_lines = call.has("nN") || call.value('d').is_some_and(|end| end.as_text() != Some(""));
-        self.modes.has_partial_reads |= cuts_lines;
+        // For `mapfile`, `-t` only trims.
+        if cuts_lines || call.value('t').is_some() {
+            open.is_cut.set(true);
+        }
         match &*open.content {
-            content if (self.modes.has_partial_reads || !keeps_words) && content.gap() > Gap::Numbers => {
+            content if (cuts_lines || !keeps_words) && content.gap() > Gap::Numbers => {
                 vec![Value::opaque(content.gap().max(Gap::Anything), false)]
             }
             Stream::Paths(target) if is_whole => vec![Value::Paths { target: target.clone(), many: false }],

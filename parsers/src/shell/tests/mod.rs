@@ -7,6 +7,7 @@ mod differential;
 mod grammar;
 mod hidden;
 mod limits;
+mod output;
 mod state;
 
 use std::fs;
