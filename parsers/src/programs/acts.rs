@@ -182,7 +182,10 @@ pub fn fill(call: &mut Call, folder: &Arg) {
 }
 
 pub fn remove(call: &mut Call, file: &Arg, recursive: bool) {
-    call.touch(file, |target| EffectKind::Remove { target, recursive });
+    // An empty name is an error, and not the current folder.
+    if text(file) != Some("") {
+        call.touch(file, |target| EffectKind::Remove { target, recursive });
+    }
 }
 
 fn set(call: &mut Call, assignment: &Arg) {

@@ -129,7 +129,9 @@ impl<'a> Parser<'a> {
                 self.short_flags(arg, suspect);
             }
         } else {
-            if words::may_be_flag(arg) {
+            if words::may_be_flag(arg)
+                || (!self.parsed.rules.syntax.lettered && words::may_be_digit_flags(arg))
+            {
                 self.doubt(Doubt::PossibleFlag, arg);
             }
             self.operand(arg, suspect);
@@ -288,6 +290,8 @@ impl<'a> Parser<'a> {
             } else {
                 self.next += 1;
             }
+            // If the value vanishes, the next word takes its place.
+            self.may_be_value |= words::is_many(next) && !matches!(next.value, Value::Glob { .. });
             if words::spills_flags(next) {
                 self.doubt(Doubt::PossibleFlag, next);
             }

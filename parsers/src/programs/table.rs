@@ -133,6 +133,8 @@ pub struct Syntax {
     pub forwards: bool,
     /// `--NAME=WORD` is two words, even for a flag that takes no value.
     pub splits: bool,
+    /// No flag is a digit.
+    pub lettered: bool,
     /// Every word is an operand.
     pub raw: bool,
 }
@@ -153,6 +155,7 @@ impl Syntax {
             "eager" => self.eager = true,
             "forwards" => self.forwards = true,
             "splits" => self.splits = true,
+            "lettered" => self.lettered = true,
             "raw" => self.raw = true,
             _ => return None,
         }

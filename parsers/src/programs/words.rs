@@ -119,6 +119,14 @@ pub fn may_be_flag(arg: &Arg) -> bool {
     spills_flags(arg) || dash_may_lead || (prefix(arg).is_empty() && *gap >= Gap::Anything)
 }
 
+/// A negative number before a letter is a bundle of flags, as in `curl -4ofile`.
+pub fn may_be_digit_flags(arg: &Arg) -> bool {
+    let Value::Unknown { pieces, gap: Gap::Digits | Gap::Numbers, .. } = &arg.value else { return false };
+    let rest = pieces.concat();
+    prefix(arg).is_empty()
+        && rest.trim_start_matches(|next: char| next.is_ascii_digit()).starts_with(char::is_alphabetic)
+}
+
 pub fn unknown(gap: Gap, many: bool) -> Value {
     Value::Unknown { pieces: vec![String::new(), String::new()], gap, many }
 }

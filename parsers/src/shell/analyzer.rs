@@ -32,6 +32,8 @@ pub struct Analyzer<'a> {
     /// How many times the loops around this point have been written out.
     pub unrolled: usize,
     pub modes: Modes,
+    /// Counts the things met so far that may fail, and so print nothing.
+    pub possible_silences: usize,
     /// The shell reads further lines after this one.
     pub lives_on: bool,
     pub expands_prompts: bool,
@@ -114,6 +116,7 @@ impl<'a> Analyzer<'a> {
             trap_state: None,
             unrolled: 1,
             modes: Modes::default(),
+            possible_silences: 0,
 
             lives_on: false,
             expands_prompts: false,

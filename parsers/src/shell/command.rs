@@ -123,6 +123,7 @@ impl Analyzer<'_> {
         let name = first.value.as_text().unwrap_or_default();
         let installed = programs::system_name(name);
         self.note_words(args, installed);
+        self.note_possible_silence(first);
         if let Some(definitions) =
             self.state.functions.get(name).filter(|_| lookup == Lookup::Functions).cloned()
         {

@@ -224,7 +224,10 @@ impl Analyzer<'_> {
     fn expansion(&mut self, what: &Expansion, quoted: bool, span: Span) -> Vec<Reading> {
         let chunk = match what {
             Expansion::Parameter(parameter) => return self.parameter(parameter, quoted, false),
-            Expansion::Command(body) => Chunk::of(self.substitute(body).substituted(), quoted),
+            Expansion::Command(body) => {
+                let values = self.substitutes(body);
+                return values.into_iter().map(|value| vec![Chunk::of(value, quoted)]).collect();
+            }
             Expansion::Arithmetic(expression) => {
                 self.may_abort();
                 self.arithmetic(expression);
@@ -237,7 +240,7 @@ impl Analyzer<'_> {
         vec![vec![chunk]]
     }
 
-    fn substitute(&mut self, body: &Node) -> Stream {
+    pub fn substitute(&mut self, body: &Node) -> Stream {
         let within = self.within.map(|within| crate::Within { first_word: None, ..within });
         let outer = std::mem::replace(&mut self.within, within);
         let output = self.captured(body);

@@ -14,6 +14,14 @@ type Field = Vec<(Value, bool)>;
 impl Analyzer<'_> {
     pub fn fields(&mut self, reading: Reading, span: Span) -> Vec<Value> {
         let mut fields: Vec<Field> = vec![Vec::new()];
+        // Unquoted digits that are missing leave no word behind.
+        if let [Chunk::Loose(value @ (Value::Integer | Value::Unknown { .. }))] = reading.as_slice()
+            && value.gap().is_one_number_or_stamp()
+            && self.separators().is_some_and(|separators| separators == BLANKS)
+        {
+            let (pieces, gap) = value.clone().into_pieces();
+            return vec![Value::Unknown { many: pieces.concat().is_empty(), pieces, gap }];
+        }
         for chunk in reading {
             let part = match chunk {
                 Chunk::Bare(text) if text.is_empty() => continue,

@@ -21,6 +21,7 @@ mod patterns;
 mod planted;
 mod redirects;
 mod session;
+mod silence;
 mod state;
 mod syntax;
 #[cfg(test)]

@@ -31,6 +31,9 @@ impl Analyzer<'_> {
             }
             _ => {}
         }
+        let has_default = matches!(parameter.operator, Operator::Default { .. });
+        // Under `set -u` it ends the shell.
+        self.possible_silences += usize::from(!has_default && selections.contains(&None));
         let selections = match &parameter.operator {
             Operator::Default { sign, or_empty, word } => {
                 return self.default(parameter, selections, *sign, *or_empty, word, quoted);

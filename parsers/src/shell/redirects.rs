@@ -210,6 +210,10 @@ impl Analyzer<'_> {
             self.blame(EffectKind::Remote { publishes: false }, span, operator);
             return Open::pipe(Stream::Unknown(Gap::Unseen));
         }
+        if value.as_text() == Some("") {
+            applied.may_fail = true;
+            return Open::pipe(Stream::empty());
+        }
         let reopened = value.as_text().and_then(descriptor_named);
         let reopened = reopened.map(|source| self.copy_descriptor(Some(source), numbers, applied));
         let mut files = Vec::new();

@@ -54,7 +54,10 @@ impl Value {
             Self::Text(text) => gap_of(text),
             Self::Integer => Gap::Digits,
             Self::Glob { .. } | Self::Paths { .. } => Gap::NoFlag,
-            Self::Unknown { pieces, gap, .. } => gap_of(&pieces.join("0")).or(*gap),
+            // A gap may be empty.
+            Self::Unknown { pieces, gap, .. } => {
+                gap_of(&pieces.join("0")).or(gap_of(&pieces.concat())).or(*gap)
+            }
         }
     }
 
@@ -149,11 +152,16 @@ impl Value {
 fn gap_of(text: &str) -> Gap {
     if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'\n') {
         if text.contains('\n') { Gap::Numbers } else { Gap::Digits }
-    } else if text.split_ascii_whitespace().any(|word| word.starts_with(['-', '*', '?', '['])) {
+    } else if text.split(char::is_whitespace).any(may_become_flag) {
         Gap::Anything
     } else {
         Gap::NoFlag
     }
+}
+
+/// As it is, through a glob, or once `xargs` or `read` has taken its quotes away.
+fn may_become_flag(word: &str) -> bool {
+    word.starts_with(['-', '*', '?', '[', '\'', '"', '\\']) || word.get(1..2) == Some("(")
 }
 
 /// One value that covers all of `values`.
@@ -238,6 +246,7 @@ impl Stream {
             Self::File(_) | Self::Inherited => Self::Unknown(Gap::Anything),
             Self::Unknown(gap) => Self::Unknown(gap.or(Gap::Numbers)),
             Self::Keyed { key, end } => Self::Keyed { key: key.or(Gap::Numbers), end },
+            Self::Paths(Target::Path(path)) => Self::Paths(Target::Glob(patterns::escape(&path))),
             other => other,
         }
     }

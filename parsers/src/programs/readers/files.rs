@@ -55,6 +55,19 @@ pub fn link(call: &mut Call, _: &str) {
     }
 }
 
+/// An agent can make it fail on purpose, for the sake of its empty output.
+fn mktemp_succeeds(call: &Call, path: &str) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+    let has_slash = |word: &Arg| text(word).is_none_or(|word| word.contains('/'));
+    let is_placed_twice = call.has("-t -p --tmpdir") && call.operand(0).is_some_and(has_slash);
+    call.words.operands.len() <= 1
+        && !is_placed_twice
+        && call.value("--suffix").is_none_or(|end| !has_slash(&end) && call.operand(0).is_none())
+        && (name.contains("XXX") || cfg!(target_os = "macos"))
+        && name.len() < 200
+        && call.shell.surroundings().can_write_in(folder)
+}
+
 pub fn mktemp(call: &mut Call, _: &str) {
     let template = call.operand(0).map_or("tmp.XXXXXXXXXX".to_owned(), |name| words::sketch(name, "/../"));
     let template =
@@ -70,12 +83,13 @@ pub fn mktemp(call: &mut Call, _: &str) {
     } else {
         call.path(&folder).map(|folder| format!("{folder}/{template}"))
     };
+    let is_sure = path.as_deref().is_some_and(|path| mktemp_succeeds(call, path));
     let is_known = call.operand(0).is_none_or(|name| text(name).is_some());
     let target = path.filter(|_| is_known).map_or(Target::Unknown, Target::Path);
     if !call.has("-u --dry-run") {
         call.report(EffectKind::Create(target.clone()));
     }
-    call.output = Some(Stream::Paths(target));
+    call.output = Some(Stream::Paths(target)).map(|name| if is_sure { name } else { name.or_nothing() });
 }
 
 pub fn chmod(call: &mut Call, _: &str) {

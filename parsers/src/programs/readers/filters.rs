@@ -161,7 +161,7 @@ pub fn path_of(call: &mut Call, _: &str) {
         ("realpath", _) if call.args.len() == 2 => {
             // A link in scratch can lead to any name.
             let is_planted = |path: &String| {
-                !path.starts_with(call.shell.surroundings().cwd())
+                (path.contains("..") || !path.starts_with(call.shell.surroundings().cwd()))
                     && words::may_be_planted(&Target::Path(path.clone()))
             };
             Some(Stream::Paths(

@@ -225,7 +225,11 @@ pub fn xargs(call: &mut Call, _: &str) {
         {
             Value::Paths { target: target.clone(), many }
         }
-        Stream::Unknown(gap) => words::unknown(*gap, many),
+        Stream::Unknown(gap)
+            if *gap <= Gap::Numbers || *gap == Gap::Unseen || !call.has("-d --delimiter") =>
+        {
+            words::unknown(*gap, many)
+        }
         _ => words::unknown(Gap::Anything, many),
     };
     run_for_items(call, &command, marker, &item);

@@ -41,6 +41,7 @@ impl Analyzer<'_> {
         );
         let is_sure = folders.iter().all(|folder| self.can_enter(folder))
             || matches!(places.as_slice(), [Some(place)] if self.is_new_temporary_folder(place));
+        self.possible_silences += usize::from(!is_sure);
         let failed = if is_sure { self.state.unreachable() } else { self.state.clone() };
         if is_push && places.contains(&None) {
             self.state.folder_stack = Rc::default();
@@ -158,6 +159,9 @@ impl Analyzer<'_> {
                 && call.has_only("d")
                 && call.operands.len() <= 1
                 && call.operands.iter().all(is_template);
+            let is_hindered =
+                |path: String| self.files.has_changed(&path, 0, [Change::Removed, Change::Altered]);
+            self.possible_silences += usize::from(target.base().is_none_or(is_hindered));
             self.files.temporary.push((target.clone(), is_folder));
         }
         if self.program_name() != Some("mkdir") {

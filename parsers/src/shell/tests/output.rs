@@ -25,6 +25,27 @@ const THROUGH_A_FLAG: &str = r##"
     touch '/scratch/a' '/scratch/a -oout.txt'; find /scratch -type f | xargs sort
 "##;
 
+const THROUGH_QUOTES_AND_GAPS: &str = r##"
+    for i in $(seq 1); do echo "'-oout.txt'"; done | xargs sort notes.txt
+    for i in $(seq 1); do echo notes.txt,-oout.txt; done | xargs -d , sort
+    x="notes.txt $(which nothing else)-oout.txt"; sort $x
+    echo "$(wc -l </no)-oout.txt" | xargs sort notes.txt
+"##;
+
+const THROUGH_MISSING_OUTPUT: &str = r##"
+    echo x > "$(mktemp /scratch/no/XXXXXX)out.txt"
+    echo x > "$(mktemp /scratch/X)out.txt"
+    rmdir /scratch; echo x > "$(mktemp /scratch/XXXXXX)out.txt"
+    echo x > "$(mktemp /scratch/XXXXXX | head -0)out.txt"
+    echo x > "$( ((0)) && mktemp /scratch/XXXXXX)out.txt"
+    echo x > "$(nice -n x echo /scratch/)out.txt"
+    echo x > "$(PATH=/usr/sbin dirname /scratch/a/b)out.txt"
+    echo x > "$(set -e; false; echo /scratch/)out.txt"
+    unset a; set -u; echo x > "$(echo /scratch/$a)out.txt"
+    cd "$(mktemp -d /scratch/no/XXXXXX)" && §
+    sort --random-source $(wc -l </no) -t -oout.txt notes.txt
+"##;
+
 /// With `a` and `a -oout.txt` in `/scratch/deep`, as an earlier call in any phase may leave them.
 const THROUGH_A_PLANTED_NAME: &str = r##"
     find /scratch -type f | xargs sort
@@ -42,7 +63,7 @@ fn is_stopped(project: &Project, line: &str) -> Result<(), String> {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs the GNU programs")]
 fn text_that_is_slipped_into_trusted_output_is_not_trusted() {
-    for table in [THROUGH_A_CUT_LINE, THROUGH_A_FLAG] {
+    for table in [THROUGH_A_CUT_LINE, THROUGH_A_FLAG, THROUGH_QUOTES_AND_GAPS, THROUGH_MISSING_OUTPUT] {
         confirm_writes("bash", table);
         check(table, is_stopped);
     }
@@ -77,6 +98,7 @@ fn other_programs_flags_are_not_trusted_either() {
         sort $(git describe --dirty=' -ox')
         sort $(git rev-parse -- -ox)
         sort $(GOPATH=-ox go env GOPATH)
+        git grep "$((-1))Otouch" a
         rg --files --path-separator ' ' | xargs sort
         cd "$(cat notes.txt)" && sort $PWD
         "##,
@@ -96,6 +118,7 @@ fn ordinary_uses_of_trusted_output_are_reads() {
         while read f; do sort "$f" | head -3; done < <(find src -type f)
         grep -rlE '\bfn\b' src | grep -v test | sort -u | head -20 | xargs sed -n 1p
         find /scratch -name '*.log' | xargs sort
+        d=$(mktemp -d /scratch/XXXXXX); f=$(mktemp -p "$d"); echo a > "$f"; rm "$f"
         sed -n "$(expr 1 + 2)p" notes.txt
         "##,
     );
