@@ -1,5 +1,6 @@
 //! What is known of strings and streams, and how that knowledge combines.
 
+use super::paths::LONGEST_PATH;
 use super::patterns;
 use crate::Target;
 use crate::invocation::{Gap, Stream, Value};
@@ -152,7 +153,7 @@ impl Value {
 fn gap_of(text: &str) -> Gap {
     if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'\n') {
         if text.contains('\n') { Gap::Numbers } else { Gap::Digits }
-    } else if text.split(char::is_whitespace).any(may_become_flag) {
+    } else if text.len() > LONGEST_PATH || text.split(char::is_whitespace).any(may_become_flag) {
         Gap::Anything
     } else {
         Gap::NoFlag
