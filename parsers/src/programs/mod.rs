@@ -31,6 +31,12 @@ pub fn system_name(path: &str) -> Option<&str> {
 
 /// What a search for a program prints. It names the system's copy, so `$(which rm)` is judged as `rm`.
 pub fn located(name: &str) -> Stream {
+    // A function can have any name, and is printed as it is.
+    if name.starts_with('-')
+        || !name.chars().all(|next| next.is_ascii_alphanumeric() || "/._+-".contains(next))
+    {
+        return Stream::Unknown(Gap::Anything);
+    }
     if name.contains('/') {
         return Stream::Unknown(Gap::NoFlag);
     }

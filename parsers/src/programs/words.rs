@@ -88,8 +88,32 @@ pub fn code(arg: &Arg) -> Option<String> {
         Some(Gap::Stamp) => "1-1",
         Some(_) => return None,
     };
-    // The number may be missing, and then a backslash before it quotes what follows.
-    (!sketch(arg, "\0").contains("\\\0")).then(|| sketch(arg, filler))
+    let marked = sketch(arg, "\0");
+    let mut gaps = marked.match_indices('\0').map(|(at, _)| marked.split_at(at));
+    let joins = |(before, after): (&str, &str)| {
+        would_join(before.trim_end_matches('\0'), after.trim_start_matches('\0'))
+    };
+    (!gaps.any(joins)).then(|| sketch(arg, filler))
+}
+
+/// The number between these may be missing. Then they can make a new name, comment, string or pattern.
+fn would_join(before: &str, after: &str) -> bool {
+    let opens_pattern = || {
+        let inside = after.trim_start().strip_prefix('/').and_then(|rest| rest.split_once('/'));
+        inside.is_some_and(|(pattern, _)| pattern.contains(['"', '\'', '#', '\\', '[']))
+    };
+    match (before.chars().next_back().unwrap_or(' '), after.chars().next().unwrap_or(' ')) {
+        ('\\', _) | (_, '#') | ('-', '-') | ('/', '*') | ('*', '/') => true,
+        (left, right)
+            if (left.is_alphanumeric() || left == '_') && (right.is_alphabetic() || right == '_') =>
+        {
+            true
+        }
+        (left @ ('"' | '\''), right) if left == right => {
+            before.ends_with(&format!("{left}{left}")) || after.starts_with(&format!("{left}{left}"))
+        }
+        _ => opens_pattern(),
+    }
 }
 
 /// The same for a program into which a search's line numbers go. There may be several, one a line.

@@ -71,7 +71,7 @@ impl Analyzer<'_> {
             {
                 return crate::programs::located(name).into();
             }
-            return Stream::Unknown(if call.has("V") { Gap::Anything } else { Gap::NoFlag }).into();
+            return Outcome::unknown();
         }
         // With `exec -a` a program such as busybox becomes another, and a bare `exec` keeps its redirects.
         let hides_exec =

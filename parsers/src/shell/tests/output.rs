@@ -30,6 +30,7 @@ const THROUGH_QUOTES_AND_GAPS: &str = r##"
     for i in $(seq 1); do echo notes.txt,-oout.txt; done | xargs -d , sort
     x="notes.txt $(which nothing else)-oout.txt"; sort $x
     echo "$(wc -l </no)-oout.txt" | xargs sort notes.txt
+    function -oout.txt { :; }; command -v -- -oout.txt | xargs sort notes.txt
 "##;
 
 const THROUGH_MISSING_OUTPUT: &str = r##"
@@ -38,6 +39,9 @@ const THROUGH_MISSING_OUTPUT: &str = r##"
     rmdir /scratch; echo x > "$(mktemp /scratch/XXXXXX)out.txt"
     echo x > "$(mktemp /scratch/XXXXXX | head -0)out.txt"
     echo x > "$( ((0)) && mktemp /scratch/XXXXXX)out.txt"
+    n=$(wc -l </no); awk "BEGIN { sys${n}tem(\"§\") }"
+    n=$(wc -l </no); awk "BEGIN { x = $n /\"/; system(\"§\") } #\"/ 1 }"
+    n=$(wc -l </no); sh -c "echo ${n}#'⏎§⏎#'"
     echo x > "$(nice -n x echo /scratch/)out.txt"
     echo x > "$(PATH=/usr/sbin dirname /scratch/a/b)out.txt"
     echo x > "$(set -e; false; echo /scratch/)out.txt"
