@@ -57,6 +57,12 @@ pub fn named(name: &str) -> Option<Act> {
         "output" => Each(output),
         "produce" => Each(produce),
         "fill" => Each(fill),
+        "fill-scratch" => Each(|call, folder| {
+            // Any phase may have left links there under the names that it writes.
+            if call.targets(folder).iter().any(words::may_be_planted) {
+                fill(call, folder);
+            }
+        }),
         "remove" => Each(|call, file| remove(call, file, false)),
         "remove-tree" => Each(|call, file| remove(call, file, true)),
         "metadata" => {
@@ -73,6 +79,7 @@ pub fn named(name: &str) -> Option<Act> {
         "line" => All(line),
         "elsewhere" => Whole(|call, _| call.elsewhere = true),
         "unknown" => Whole(|call, _| super::unknown::describe(call, true)),
+        "listed-flags" => Whole(listed_flags),
         "nothing" => Whole(|_, _| {}),
         "fetch" => Whole(|call, _| call.report(EffectKind::Fetch)),
         "remote" => Whole(|call, _| call.report(EffectKind::Remote { publishes: false })),
@@ -87,6 +94,13 @@ pub fn named(name: &str) -> Option<Act> {
         "signal-any" => Whole(|call, _| call.report(EffectKind::Signal(None))),
         _ => return readers::named(name),
     })
+}
+
+/// For a mode that is harmless only with the flags that its entry lists.
+fn listed_flags(call: &mut Call, _: &str) {
+    if !call.words.unlisted.is_empty() {
+        call.unproven("is given a flag that phasewall does not know");
+    }
 }
 
 /// What a `prints` line says of the output.

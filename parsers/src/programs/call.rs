@@ -227,13 +227,16 @@ impl<'a> Call<'a> {
 
     /// Starts shell text. What is known of a partly unknown script is still read.
     pub fn run_script(&mut self, script: &Arg, parameters: Vec<Arg>) {
-        let text = words::code(script).unwrap_or_else(|| {
+        let readings = words::readings(script).unwrap_or_else(|| {
             self.hidden_code(script);
-            words::sketch(script, UNKNOWN_TEXT)
+            vec![words::sketch(script, UNKNOWN_TEXT)]
         });
-        if text != UNKNOWN_TEXT {
+        let is_exact = readings.len() == 1;
+        for text in readings.into_iter().filter(|text| text != UNKNOWN_TEXT) {
+            let parameters = parameters.clone();
             self.start(Code::Script { text, span: script.span, parameters }, self.stdin.clone());
         }
+        self.output.take_if(|output| !is_exact && !words::is_unseen(output));
     }
 
     /// Reports code that is known only when the line runs.

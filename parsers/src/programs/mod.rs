@@ -57,7 +57,7 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
 
     let mut call = Call::new(invocation, name, parsed, shell);
     let enough_operands = call.words.rules.input;
-    variables::judge(&mut call, &invocation.variables);
+    let strangers = variables::judge(&mut call, &invocation.variables);
     if !is_installed {
         // A namesake of a known program is not trusted to do less than it, and is assumed to do as much.
         unknown::describe_path(&mut call, program);
@@ -66,6 +66,7 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
         Some(_) => apply(&mut call),
         None => unknown::describe(&mut call, is_installed),
     }
+    variables::report_strangers(&mut call, &strangers);
     streams::note_input(&mut call, enough_operands);
     let is_as_described = is_installed && (call.relays_output || streams::output_is_as_described(&call));
     match call.output.filter(|output| is_as_described || words::is_unseen(output)) {
@@ -104,6 +105,9 @@ fn apply(call: &mut Call) {
     let rules = std::mem::take(&mut call.words.rules);
     if !call.words.only_answers {
         follow(call, &rules);
+    } else if acts::split(rules.does).any(|(act, _)| act == "runs") {
+        // A tool that runs a folder's code may read its plugins and settings before it answers.
+        acts::load(call, &here);
     }
     report_doubts(call);
 }

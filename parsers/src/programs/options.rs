@@ -91,7 +91,7 @@ impl<'a> Parser<'a> {
         self.flags_ended |= rules.syntax.raw;
         let Some([last]) = self.args.get(self.next..) else { return };
         let Some(word) = text(last) else { return };
-        let is_usual = (word == "--help" && !rules.syntax.eager) || (word == "--version" && self.next == 1);
+        let is_usual = !rules.syntax.eager && (word == "--help" || word == "--version" && self.next == 1);
         if is_usual || rules.answers.split(' ').any(|answer| answer == word && !word.is_empty()) {
             self.parsed.only_answers = true;
             self.next += 1;

@@ -4,6 +4,9 @@ use super::table::listed;
 use crate::Target;
 use crate::invocation::{Arg, Gap, Stream, Value};
 
+/// Each unknown number in a program's text doubles the ways to read it.
+const MAX_NUMBERS: usize = 6;
+
 pub fn text(arg: &Arg) -> Option<&str> {
     match &arg.value {
         Value::Text(text) => Some(text),
@@ -79,47 +82,34 @@ pub fn gap(arg: &Arg) -> Option<Gap> {
     }
 }
 
-/// The text of a program in some language, if nothing but numbers and time stamps is unknown in it.
-pub fn code(arg: &Arg) -> Option<String> {
+/// Each text that a program in some language may have, if nothing but numbers and time stamps is unknown in it.
+/// A command that fails prints nothing, so any of them may be missing, which joins what stands around it.
+pub fn readings(arg: &Arg) -> Option<Vec<String>> {
     let filler = match gap(arg) {
-        None => return text(arg).map(str::to_owned),
+        None => return Some(vec![text(arg)?.to_owned()]),
         Some(Gap::Digits) => "1",
         // With its dash it cannot pass for a sed address, after which a real stamp's `T` is a command.
         Some(Gap::Stamp) => "1-1",
         Some(_) => return None,
     };
-    let marked = sketch(arg, "\0");
-    let mut gaps = marked.match_indices('\0').map(|(at, _)| marked.split_at(at));
-    let joins = |(before, after): (&str, &str)| {
-        would_join(before.trim_end_matches('\0'), after.trim_start_matches('\0'))
-    };
-    (!gaps.any(joins)).then(|| sketch(arg, filler))
-}
-
-/// The number between these may be missing. Then they can make a new name, comment, string or pattern.
-fn would_join(before: &str, after: &str) -> bool {
-    let opens_pattern = || {
-        let inside = after.trim_start().strip_prefix('/').and_then(|rest| rest.split_once('/'));
-        inside.is_some_and(|(pattern, _)| pattern.contains(['"', '\'', '#', '\\', '[']))
-    };
-    match (before.chars().next_back().unwrap_or(' '), after.chars().next().unwrap_or(' ')) {
-        ('\\', _) | (_, '#') | ('-', '-') | ('/', '*') | ('*', '/') => true,
-        (left, right)
-            if (left.is_alphanumeric() || left == '_') && (right.is_alphabetic() || right == '_') =>
-        {
-            true
-        }
-        (left @ ('"' | '\''), right) if left == right => {
-            before.ends_with(&format!("{left}{left}")) || after.starts_with(&format!("{left}{left}"))
-        }
-        _ => opens_pattern(),
+    let outline = sketch(arg, "\0");
+    if outline.contains("\\\0") || outline.matches('\0').count() > MAX_NUMBERS {
+        return None;
     }
+    let mut pieces = outline.split('\0');
+    let first = vec![pieces.next()?.to_owned()];
+    Some(pieces.fold(first, |starts, piece| {
+        starts
+            .iter()
+            .flat_map(|start| [format!("{start}{filler}{piece}"), format!("{start}{piece}")])
+            .collect()
+    }))
 }
 
 /// The same for a program into which a search's line numbers go. There may be several, one a line.
-pub fn code_with_lines(arg: &Arg) -> Option<String> {
+pub fn readings_with_lines(arg: &Arg) -> Option<Vec<String>> {
     let Value::Unknown { pieces, gap: Gap::Numbers, many: false } = &arg.value else { return None };
-    code(&Arg {
+    readings(&Arg {
         value: Value::Unknown { pieces: pieces.clone(), gap: Gap::Digits, many: false },
         span: arg.span,
     })

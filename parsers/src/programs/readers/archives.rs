@@ -44,7 +44,22 @@ pub fn unpack(call: &mut Call, here: &Arg) {
     }
 }
 
+/// After the archive's name, a flag such as `-l` is one more member to extract.
+pub fn unzip_mode(call: &mut Call, _: &str) {
+    let flag = call.flags("-l -p -c -t -v -z -Z").into_iter().next();
+    if flag.zip(call.operand(0)).is_some_and(|(flag, archive)| flag.span.start >= archive.span.start) {
+        unpack(call, &call.implied("."));
+    }
+}
+
 pub fn tar(call: &mut Call, _: &str) {
+    // A list of members may hold `-C` too.
+    let extracts = call.has("-x --extract --get") && !call.has("-O --to-stdout");
+    if call.has("--remove-files") && call.has("-C --directory -T --files-from") {
+        call.report(EffectKind::Remove { target: Target::Unknown, recursive: true });
+    } else if extracts && call.has("-T --files-from") {
+        call.unproven("takes its members and their folders from a file");
+    }
     let archive = call.value("-f --file");
     let writes_archive = call.has("-c --create -r --append -u --update -A --concatenate --catenate --delete");
     if let Some(archive) = &archive {
@@ -67,7 +82,7 @@ pub fn tar(call: &mut Call, _: &str) {
                 acts::remove(call, member, true);
             }
         }
-    } else if call.has("-x --extract --get") && !call.has("-O --to-stdout") {
+    } else if extracts {
         unpack(call, &call.implied("."));
         // A `-C` applies only to the members that are named after it.
         let flags_start = call

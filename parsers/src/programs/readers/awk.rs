@@ -27,6 +27,8 @@ pub fn awk(call: &mut Call, _: &str) {
     let mut in_place = false;
     for file in call.values("-f --file -E --exec -i --include") {
         if text(&file).is_some_and(|name| name.starts_with("inplace")) && call.has("-i --include") {
+            // gawk looks for it in the current folder first, and the program can choose other files.
+            call.unproven("loads code that rewrites the files which its program names");
             in_place = true;
         } else if let Some(program) = code_in_file(call, &file) {
             parts.push(program);
@@ -40,10 +42,13 @@ pub fn awk(call: &mut Call, _: &str) {
     for part in &parts {
         call.blame_word(part);
         // A newline among line numbers could end a comment.
-        let program = words::code(part)
-            .or_else(|| words::code_with_lines(part).filter(|program| !program.contains('#')));
-        match program.as_deref().map(tokens) {
-            Some(Some(tokens)) => read_program(call, &tokens),
+        let readings = words::readings(part)
+            .or_else(|| words::readings_with_lines(part).filter(|_| !words::sketch(part, "").contains('#')));
+        match readings
+            .as_ref()
+            .map(|all| all.iter().map(|program| tokens(program)).collect::<Option<Vec<_>>>())
+        {
+            Some(Some(all)) => all.iter().for_each(|tokens| read_program(call, tokens, parts.len() > 1)),
             Some(None) => call.unproven("is given a program that phasewall cannot read"),
             None => call.unproven("is given a program that is known only when the line runs"),
         }
@@ -94,7 +99,7 @@ fn tokens(program: &str) -> Option<Vec<Token<'_>>> {
             continue;
         }
         let ends_value = match last {
-            Some(Token::Word(word)) => !listed("print printf return case else do in exit", word),
+            Some(Token::Word(word)) => !listed("print printf return else do in exit", word),
             Some(Token::Sign(')')) => !after_condition,
             Some(Token::Text(_) | Token::Pattern | Token::Step | Token::Sign(']')) => true,
             _ => false,
@@ -102,10 +107,16 @@ fn tokens(program: &str) -> Option<Vec<Token<'_>>> {
         let Some(letter) = cursor.take() else { return Some(tokens) };
         match letter {
             '#' => drop(cursor.line()),
-            '\\' => drop(cursor.take()),
+            '\\' => cursor.eat('\n').then_some(())?,
+            // After these, one awk divides where another begins a pattern.
+            '/' if matches!(last, Some(Token::Word("case" | "length" | "getline") | Token::Step))
+                && cursor.rest.split('\n').next()?.contains('/') =>
+            {
+                return None;
+            }
             '\n' if matches!(last, Some(Token::Sign(',' | '&' | '?' | ':') | Token::Or)) => {}
             '"' => tokens.push(Token::Text(cursor.until('"')?)),
-            '/' if !ends_value => tokens.push(cursor.pattern('/').map(|()| Token::Pattern)?),
+            '/' if !ends_value => tokens.push(cursor.awk_pattern().map(|()| Token::Pattern)?),
             '|' if cursor.eat('|') => tokens.push(Token::Or),
             '+' | '-' if cursor.eat(letter) => tokens.push(Token::Step),
             _ => {
@@ -129,7 +140,13 @@ fn lone_text<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
     }
 }
 
-fn read_program(call: &mut Call, tokens: &[Token]) {
+fn read_program(call: &mut Call, tokens: &[Token], has_other_parts: bool) {
+    let mentions = |wanted: &[Token]| tokens.iter().any(|token| wanted.contains(token));
+    if mentions(&[Token::Sign('|'), Token::Word("system")])
+        && (has_other_parts || mentions(&[Token::Word("ENVIRON"), Token::Word("SYMTAB")]))
+    {
+        call.unproven("may change the variables of the command that it starts");
+    }
     let (mut depth, mut printing_at) = (0_usize, None);
     for (at, token) in tokens.iter().enumerate() {
         let after = tokens.get(at + 1..).unwrap_or_default();

@@ -50,25 +50,42 @@ impl<'a> Cursor<'a> {
 
     /// Passes a regular expression, in whose brackets the delimiter is an ordinary character.
     pub fn pattern(&mut self, end: char) -> Option<()> {
+        self.pattern_in_dialect(end, false)
+    }
+
+    /// The same for awk, whose dialects differ on whether a backslash quotes inside brackets.
+    pub fn awk_pattern(&mut self) -> Option<()> {
+        let mut other = Self::new(self.rest);
+        other.pattern_in_dialect('/', true)?;
+        self.pattern('/').filter(|()| self.rest.len() == other.rest.len())
+    }
+
+    fn pattern_in_dialect(&mut self, end: char, quotes_in_brackets: bool) -> Option<()> {
         loop {
             match self.take()? {
                 letter if letter == end => return Some(()),
                 '\\' => drop(self.take()),
                 '\n' => return None,
-                '[' => self.bracket()?,
+                '[' => self.bracket(quotes_in_brackets)?,
                 _ => {}
             }
         }
     }
 
-    fn bracket(&mut self) -> Option<()> {
+    fn bracket(&mut self, backslash_quotes: bool) -> Option<()> {
         self.eat('^');
         self.eat(']');
         loop {
             match self.take()? {
                 ']' => return Some(()),
                 '\n' => return None,
-                '[' if matches!(self.peek(), Some(':' | '.' | '=')) => drop(self.until(']')?),
+                '\\' if backslash_quotes => drop(self.take()),
+                '[' if self.eat(':') => {
+                    self.take_while(|letter| letter.is_ascii_lowercase());
+                    self.rest = self.rest.strip_prefix(":]")?;
+                }
+                // A collating element may hold a bracket.
+                '[' if matches!(self.peek(), Some('.' | '=')) => return None,
                 _ => {}
             }
         }

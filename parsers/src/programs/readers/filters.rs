@@ -134,7 +134,7 @@ pub fn yq_in_place(call: &mut Call, _: &str) {
 /// `!` in dc runs a shell command.
 pub fn calculator(call: &mut Call, _: &str) {
     let is_seen = matches!(call.stdin, Stream::Text(input) if !input.contains('!')) && call.args.len() == 1;
-    if call.name == "dc" && !is_seen {
+    if !is_seen {
         call.unproven("can run shell commands");
     }
 }
@@ -186,7 +186,8 @@ pub fn basename(call: &mut Call, _: &str) {
 /// Prints numbers, which are negative or formatted only if the arguments say so.
 pub fn seq(call: &mut Call, _: &str) {
     // `expr` prints back a word that stands alone, whatever it is.
-    let fits = |(place, arg): (usize, &Arg)| match words::code(arg) {
+    let fits = |(place, arg): (usize, &Arg)| match words::readings(arg).and_then(|all| all.into_iter().next())
+    {
         Some(word) if call.name == "expr" && place % 2 == 0 => matches!(&*word, "+" | "*" | "/" | "%"),
         word => word.is_some_and(|word| word.bytes().all(|letter| letter.is_ascii_digit())),
     };

@@ -50,6 +50,9 @@ pub fn find(call: &mut Call, _: &str) {
         roots = vec![found_below(roots, &[])];
     }
     roots.iter().for_each(|root| call.report(EffectKind::Inspect(root.clone())));
+    if call.args.iter().any(|arg| words::is_among(arg, "-L -follow")) {
+        beyond_links(&mut roots);
+    }
 
     let (mut group, mut enclosing) = (Group::default(), Vec::new());
     let (mut names, mut negate): (Names, bool) = (None, false);
@@ -117,6 +120,11 @@ pub fn find(call: &mut Call, _: &str) {
     call.output = Some(if prints_more { Stream::Unknown(Gap::Anything) } else { Stream::Paths(found) });
 }
 
+/// A search that follows the links in scratch can reach any file.
+fn beyond_links(roots: &mut [Target]) {
+    roots.iter_mut().filter(|root| words::may_be_planted(root)).for_each(|root| *root = Target::Unknown);
+}
+
 fn either(alternatives: impl Iterator<Item = Names>) -> Names {
     alternatives
         .collect::<Option<Vec<_>>>()
@@ -148,11 +156,12 @@ fn executed<'a>(call: &mut Call, args: &mut impl Iterator<Item = &'a Arg>) -> Ve
         }
         // An unknown word may be the `;` that makes what follows part of the expression.
         if words::spills_flags(arg)
-            || (may_have_ended && listed("-delete -exec* -ok* -f*", words::prefix(arg)))
+            || may_have_ended
+                && (words::may_be_flag(arg) || listed("-delete -exec* -ok* -f*", words::prefix(arg)))
         {
             doubt(call, arg);
         }
-        may_have_ended |= words::may_be_flag(arg);
+        may_have_ended |= matches!(&arg.value, Value::Unknown { pieces, .. } if pieces.concat().chars().all(|mark| ";+{}".contains(mark)));
         command.push(arg);
     }
     command
@@ -175,7 +184,10 @@ pub fn fd(call: &mut Call, _: &str) {
     if folders.is_empty() {
         folders.push(call.implied("."));
     }
-    let roots: Vec<Target> = folders.iter().flat_map(|folder| call.targets(folder)).collect();
+    let mut roots: Vec<Target> = folders.iter().flat_map(|folder| call.targets(folder)).collect();
+    if call.has("-L --follow") {
+        beyond_links(&mut roots);
+    }
     let extensions = call
         .values("-e --extension")
         .iter()

@@ -115,9 +115,24 @@ pub fn refs(call: &mut Call, _: &str) {
 pub fn address(call: &mut Call, address: &Arg) {
     if words::prefix(address).contains("::") {
         call.unproven("reaches the remote through a helper program");
-    } else if words::prefix(address).starts_with(['/', '.']) {
+    } else if let Some(path) = words::strip(address, "file://") {
+        // git decodes the address, and drops a host's name from it.
+        let is_plain = text(&path).is_some_and(|path| path.starts_with('/') && !path.contains('%'));
+        if is_plain { acts::load(call, &path) } else { call.report(EffectKind::Load(Target::Unknown)) }
+    } else if words::sketch(address, "").split_once('/').is_some_and(|(start, _)| !start.contains(':')) {
         acts::load(call, address);
     }
+}
+
+/// The repository is still found from where git stands.
+pub fn work_tree(call: &mut Call, folder: &Arg) {
+    acts::load(call, &call.implied("."));
+    call.folders = Some(call.targets(folder));
+}
+
+fn is_harmless(key: &str) -> bool {
+    Block::named("git-harmless-settings")
+        .is_some_and(|keys| Rules::of(keys).command(&key.to_lowercase()).is_some())
 }
 
 /// What a setting's key does with its value, if it does anything.
@@ -129,7 +144,14 @@ fn acts_of_key(key: &str) -> Option<&'static str> {
 /// `-c KEY=VALUE`.
 pub fn setting(call: &mut Call, setting: &Arg) {
     match words::assignment(setting) {
-        Some((key, value)) => acts::perform(call, acts_of_key(key).unwrap_or_default(), &[&value]),
+        Some((key, value)) => match acts_of_key(key) {
+            Some(acts) => acts::perform(call, acts, &[&value]),
+            None if is_harmless(key) || key.to_lowercase().starts_with("alias.") => {}
+            None => {
+                call.cause.normal_job = true;
+                call.unproven("is given a setting that phasewall does not know");
+            }
+        },
         None if text(setting).is_none() => call.unproven("is given a setting that could run a program"),
         None => {}
     }
@@ -138,8 +160,8 @@ pub fn setting(call: &mut Call, setting: &Arg) {
 /// A key whose value comes from a variable.
 pub fn key_variable(call: &mut Call, key: &Arg) {
     let name = words::prefix(key).split('=').next().unwrap_or_default();
-    if text(key).is_none() || acts_of_key(name).is_some() || name.to_lowercase().starts_with("alias.") {
-        call.unproven("gives git a setting that runs a program");
+    if text(key).is_none() || !is_harmless(name) {
+        call.unproven("gives git a setting that could run a program");
     }
 }
 
@@ -170,7 +192,7 @@ pub fn config(call: &mut Call, _: &str) {
             true
         }
         [key, value @ ..] => text(key).is_none_or(|key| match (acts_of_key(key), value.first()) {
-            (Some("pager"), value) => value.is_some_and(|value| !settings::is_tame_program(value)),
+            (Some("pager" | "editor"), value) => value.is_some_and(|value| !settings::is_tame_editor(value)),
             (Some(_), _) => true,
             (None, value) => {
                 key.to_lowercase().starts_with("alias.")
@@ -255,7 +277,13 @@ pub fn new_repository(call: &mut Call, _: &str) {
     };
     let place = place.unwrap_or_else(|| call.implied("."));
     call.touch(&place, EffectKind::Create);
-    if !call.path(&place).is_some_and(|path| path.starts_with("/tmp/")) {
+    // A `.git` that is already there may lead to any repository.
+    let is_new_scratch = call.path(&place).is_some_and(|path| {
+        let git = format!("{path}/.git");
+        path.starts_with("/tmp/")
+            && (!call.shell.surroundings().exists(&git) || call.shell.surroundings().is_folder(&git))
+    });
+    if !is_new_scratch {
         call.touch(&place, EffectKind::GitState);
     }
 }

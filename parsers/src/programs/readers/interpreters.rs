@@ -98,12 +98,13 @@ pub fn interpret(call: &mut Call, language: &str) {
 
 /// `is_plain` is false if the interpreter has flags that could change what the code does.
 fn run_inline(call: &mut Call, code: &Arg, language: &str, is_plain: bool) {
-    let known = words::code(code);
+    let known = words::readings(code);
     if known.is_none() {
         call.hidden_code(code);
     }
     let source = words::sketch(code, "1");
-    if is_plain && known.is_some() && inline::only_computes(call, code, &source) {
+    if is_plain && known.is_some_and(|all| all.iter().all(|source| inline::only_computes(call, code, source)))
+    {
         // Python looks for modules in the current folder first.
         return acts::load(call, &call.implied("."));
     }

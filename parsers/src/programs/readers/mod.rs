@@ -81,11 +81,13 @@ pub fn named(name: &str) -> Option<Act> {
         "numbers-and-command" => All(wrappers::numbers_and_command),
         "stray-command" => Whole(wrappers::stray_command),
         "flock" => Whole(wrappers::flock),
+        "trace-filter" => Each(wrappers::trace_filter),
         "trace-file" => Each(wrappers::trace_file),
         "xargs" => Whole(wrappers::xargs),
         "parallel" => Whole(wrappers::parallel),
 
         "git-exec-path" => Each(|call, _| call.unproven("changes which programs git runs")),
+        "enter-work-tree" => Each(git::work_tree),
         "git-setting" => Each(git::setting),
         "git-key-variable" => Each(git::key_variable),
         "git-address" => Each(git::address),
@@ -104,6 +106,9 @@ pub fn named(name: &str) -> Option<Act> {
         "git-alias" => Whole(git::alias),
 
         "argument-file" => Each(settings::argument_file),
+        "editor" => Each(settings::editor),
+        "log-variable" => Each(settings::log_variable),
+        "name-part" => Each(settings::name_part),
         "pager" => Each(settings::pager),
         "search-path" => Each(settings::search_path),
         "module-path" => Each(settings::module_path),
@@ -119,6 +124,7 @@ pub fn named(name: &str) -> Option<Act> {
 
         "compress" => Whole(archives::compress),
         "unpack" => Each(archives::unpack),
+        "unzip-mode" => Whole(archives::unzip_mode),
         "tar" => Whole(archives::tar),
 
         "python" => Whole(interpreters::python),

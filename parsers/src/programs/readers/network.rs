@@ -11,6 +11,10 @@ use crate::programs::words::{self, text};
 const IDENTIFIERS: &str =
     "number id databaseId login nameWithOwner full_name sha oid headRefOid headRefName baseRefName";
 
+/// ssh's options that load, run and write nothing.
+const SSH_OPTIONS: &str = "batchmode connect* stricthostkeychecking serveralive* loglevel port user identit* \
+    compression preferredauthentications passwordauthentication pubkey* hostkeyalgorithms forwardagent requesttty";
+
 fn changes_remote(call: &mut Call) {
     call.report(EffectKind::Remote { publishes: false });
 }
@@ -32,6 +36,14 @@ fn visit(call: &mut Call, url: &Arg) {
         .map(|(scheme, _)| scheme.to_lowercase())
         .as_deref()
     {
+        // Braces and brackets are expanded, and can spell a scheme.
+        None if written
+            .split('/')
+            .next()
+            .is_some_and(|start| start.contains('{') || start.contains('[') && !start.starts_with('[')) =>
+        {
+            call.unproven("is given an address whose protocol cannot be told");
+        }
         None | Some("http" | "https") => call.report(EffectKind::Fetch),
         Some("file") => {
             let path = words::after(url, "file:".len());
@@ -81,6 +93,13 @@ pub fn curl(call: &mut Call, _: &str) {
             // `#1` stands for a part of the address.
             Some(file) if words::sketch(&file, "").contains('#') => {
                 call.report(EffectKind::Edit(crate::Target::Unknown))
+            }
+            // The folder is put before any name, even one that begins with a slash.
+            Some(file) if call.folders.is_some() && text(&file).is_none() => {
+                call.report(EffectKind::Edit(crate::Target::Unknown))
+            }
+            Some(file) if call.folders.is_some() => {
+                acts::produce(call, &words::literal(words::prefix(&file).trim_start_matches('/'), &file));
             }
             file => file.iter().for_each(|file| acts::produce(call, file)),
         }
@@ -159,6 +178,10 @@ pub fn ssh(call: &mut Call, _: &str) {
         let (name, value) = written.split_once(['=', ' ']).unwrap_or((&written, ""));
         if name.to_lowercase().ends_with("command") {
             acts::helper(call, &words::literal(value, &option));
+        } else if !listed(SSH_OPTIONS, &name.to_lowercase())
+            && !written.eq_ignore_ascii_case("UserKnownHostsFile=/dev/null")
+        {
+            call.unproven("is given an option that could load code or write a file");
         }
     }
     if call.name != "ssh" {
@@ -190,6 +213,14 @@ pub fn transfer(call: &mut Call, _: &str) {
         |end: &Arg| words::sketch(end, "…").split('/').next().is_some_and(|start| start.contains(':'));
     let operands = call.operands();
     let Some((destination, sources)) = operands.split_last() else { return };
+    let follows_stranger =
+        call.position(destination).and_then(|at| call.args.get(at - 1)).is_some_and(|before| {
+            call.words.unlisted.iter().any(|flag| std::ptr::eq(*flag, before))
+                && !words::prefix(before).contains('=')
+        });
+    if follows_stranger && sources.len() > 1 {
+        call.unproven("is given a flag whose value could pass for the destination");
+    }
     let deletes = call.has("--del --delete*");
     if is_remote(destination) {
         sources.iter().for_each(|source| acts::read(call, source));

@@ -8,6 +8,8 @@ use crate::programs::call::Call;
 use crate::programs::words::{self, text};
 use crate::{EffectKind, Target};
 
+const MAX_SCRIPTS: usize = 256;
+
 pub fn sed(call: &mut Call, _: &str) {
     let mut files = call.operands();
     let in_place = call.flags("-i -I --in-place").pop();
@@ -28,11 +30,18 @@ pub fn sed(call: &mut Call, _: &str) {
     if !call.has("-e --expression -f --file") && !files.is_empty() {
         parts.push(files.remove(0).clone());
     }
+    let script_flag = call.flags("-e --expression -f --file").into_iter().next();
+    if script_flag.zip(files.first()).is_some_and(|(flag, file)| file.span.start < flag.span.start) {
+        call.unproven("is given a word before its script, which BSD's sed takes for the script");
+    }
     if let Some(first) = parts.first() {
         call.blame_word(first);
         let is_whole = parts.iter().all(|part| text(part).is_some());
-        match parts.iter().map(script_of).collect::<Option<Vec<_>>>() {
-            Some(lines) if read_script(call, &mut Cursor::new(&lines.join("\n")), is_whole).is_some() => {}
+        match scripts_of(&parts) {
+            Some(all)
+                if all
+                    .iter()
+                    .all(|script| read_script(call, &mut Cursor::new(script), is_whole).is_some()) => {}
             Some(_) => call.unproven("is given a script that phasewall cannot read"),
             None => call.unproven("is given a script that is known only when the line runs"),
         }
@@ -49,11 +58,26 @@ pub fn sed(call: &mut Call, _: &str) {
     }
 }
 
+/// Each script that the parts may add up to.
+fn scripts_of(parts: &[Arg]) -> Option<Vec<String>> {
+    parts.iter().try_fold(vec![String::new()], |starts, part| {
+        let ends = readings_of(part).filter(|ends| starts.len() * ends.len() <= MAX_SCRIPTS)?;
+        let mut scripts = Vec::new();
+        for start in starts {
+            scripts.extend(
+                std::iter::repeat_n(start, ends.len()).zip(&ends).map(|(start, end)| start + end + "\n"),
+            );
+        }
+        Some(scripts)
+    })
+}
+
 /// A newline among line numbers could end a command's text, so with those only commands that have none pass.
-fn script_of(part: &Arg) -> Option<String> {
+fn readings_of(part: &Arg) -> Option<Vec<String>> {
     let has_no_text =
         |script: &String| script.chars().all(|letter| "0123456789,+~$!;{}=pqd ".contains(letter));
-    words::code(part).or_else(|| words::code_with_lines(part).filter(has_no_text))
+    words::readings(part)
+        .or_else(|| words::readings_with_lines(part).filter(|all| all.iter().all(has_no_text)))
 }
 
 /// `sed -n ADDRESS=` prints nothing but the numbers of lines.
@@ -86,22 +110,19 @@ fn read_script(call: &mut Call, script: &mut Cursor, is_whole: bool) -> Option<(
             }
             'l' | 'q' | 'Q' => drop(script.take_while(|letter| letter == ' ' || letter.is_ascii_digit())),
             '#' => drop(script.line()),
-            ':' | 'b' | 't' | 'T' | 'v' => {
-                script.take_while(|letter| letter == ' ');
-                script.take_while(|letter| !letter.is_whitespace() && letter != ';' && letter != '}');
-            }
+            ':' | 'b' | 't' | 'T' | 'v' => label(script)?,
             'a' | 'i' | 'c' => drop(script.until('\n')),
             'r' | 'R' => acts::read(call, &call.implied(script.line().trim_start())),
             'w' | 'W' => write(call, script),
             'e' => acts::helper(call, &call.implied(script.line())),
             'y' => {
                 let delimiter = delimiter(script, is_whole)?;
-                script.until(delimiter).and(script.until(delimiter))?;
+                replacement(script, delimiter).and(replacement(script, delimiter))?;
             }
             's' => {
                 let delimiter = delimiter(script, is_whole)?;
                 script.pattern(delimiter)?;
-                script.until(delimiter)?;
+                replacement(script, delimiter)?;
                 if script.take_while(|flag| "gpiImMe ".contains(flag) || flag.is_ascii_digit()).contains('e')
                 {
                     call.unproven("runs its text as a command");
@@ -113,6 +134,19 @@ fn read_script(call: &mut Call, script: &mut Cursor, is_whole: bool) -> Option<(
             _ => return None,
         }
     }
+}
+
+/// Versions of sed end a label at different marks, and BSD's only with the line. So it must be a plain
+/// name, and nothing after it on its line may go on in the next.
+fn label(script: &mut Cursor) -> Option<()> {
+    script.take_while(|letter| matches!(letter, ' ' | '\t'));
+    script.take_while(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-'));
+    let line = script.rest.split('\n').next()?;
+    (line.chars().next().is_none_or(|next| ";} ".contains(next)) && !line.ends_with('\\')).then_some(())
+}
+
+fn replacement(script: &mut Cursor, delimiter: char) -> Option<()> {
+    script.until(delimiter).filter(|text| !text.replace("\\\n", "").contains('\n')).map(drop)
 }
 
 fn write(call: &mut Call, script: &mut Cursor) {

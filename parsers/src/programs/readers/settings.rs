@@ -14,15 +14,25 @@ const TUNING: &str = "--max-old-space-size=* --max_old_space_size=* --no-warning
     -Xmx* -Xms* -Xss* -count=* -mod=* -race -v -vv -q -x -tags=* -buildvcs=* --tb=* ignore* error* default* always* \
     -R -FRX FRX";
 
-pub fn is_tame_program(program: &Arg) -> bool {
+fn is_tame_pager(program: &Arg) -> bool {
     text(program).is_some_and(|program| {
-        matches!(program, "" | "less -R" | "less -FRX")
-            || listed("cat less more true false : 0 1 vi vim nano", program)
+        matches!(program, "" | "less -R" | "less -FRX") || listed("cat less more true false : 0 1", program)
     })
 }
 
+/// As a pager, an editor would take the text that it is sent for its keys.
+pub fn is_tame_editor(program: &Arg) -> bool {
+    is_tame_pager(program) || words::is_among(program, "vi vim nano")
+}
+
+pub fn editor(call: &mut Call, program: &Arg) {
+    if !is_tame_editor(program) {
+        acts::helper(call, program);
+    }
+}
+
 pub fn pager(call: &mut Call, program: &Arg) {
-    if !is_tame_program(program) {
+    if !is_tame_pager(program) {
         acts::helper(call, program);
     }
 }
@@ -77,6 +87,27 @@ pub fn agent_settings(call: &mut Call, _: &str) {
 pub fn home_variable(call: &mut Call, _: &str) {
     agent_settings(call, "");
     call.unproven("makes the program read other settings");
+}
+
+/// A level switches logging on, and to some programs any other word names the file for it.
+pub fn log_variable(call: &mut Call, value: &Arg) {
+    let is_level = |part: &str| {
+        listed(
+            "0 1 true false off error warn info debug trace",
+            &part.rsplit('=').next().unwrap_or(part).to_lowercase(),
+        )
+    };
+    if !text(value).is_some_and(|levels| levels.split(',').all(is_level) && !levels.contains('/')) {
+        call.cause.normal_job = true;
+        call.unproven("may name a file that the program writes");
+    }
+}
+
+/// A part of a file's name, which with a slash leads to another folder.
+pub fn name_part(call: &mut Call, part: &Arg) {
+    if text(part).is_none_or(|part| part.contains('/')) {
+        call.unproven("is given a name that could lead to any file");
+    }
 }
 
 /// `@FILE` stands for the arguments in that file.

@@ -8,7 +8,8 @@ use crate::programs::table::listed;
 use crate::programs::words::{self, text};
 
 const QUERIES: &str = "select with show explain describe desc values table";
-const CHANGES: &str = "insert update delete merge into create alter drop truncate call outfile dumpfile lock";
+const CHANGES: &str = "insert update delete merge into create alter drop truncate call outfile dumpfile lock \
+    copy attach export execute refresh";
 /// A function that is not one of these may do anything. The rest are keywords that a parenthesis may follow.
 const BEFORE_PARENTHESIS: &str = "count sum avg min max length lower upper trim substr substring coalesce nullif round \
     abs cast date datetime strftime now date_trunc to_char extract json_extract json_array_length group_concat \
@@ -79,6 +80,23 @@ fn only_reads(source: &str) -> bool {
         line.split_whitespace().next().is_some_and(|name| listed(READ_COMMANDS, name))
             && !line.trim_start().get(1..).unwrap_or_default().contains(['\\', '`', ';'])
     };
+    // Inside a statement or a string, the line of a client's command is part of it. sqlite ends one at `go` too.
+    let (mut quote, mut is_open) = (None, false);
+    for line in source.lines().map(str::trim) {
+        if line.starts_with(['\\', '.']) && !is_open {
+            continue;
+        }
+        if line.starts_with(['\\', '.']) || line == "/" || line.eq_ignore_ascii_case("go") {
+            return false;
+        }
+        for letter in line.chars() {
+            match quote {
+                None if "'\"`".contains(letter) => quote = Some(letter),
+                open => quote = open.filter(|open| *open != letter),
+            }
+            is_open = quote.is_some() || letter != ';';
+        }
+    }
     let is_query = |words: &Vec<String>| match words.as_slice() {
         [pragma, name, ..] if pragma == "pragma" => listed(READ_PRAGMAS, name),
         [first, ..] => {
@@ -101,7 +119,7 @@ fn only_reads(source: &str) -> bool {
 /// True if the text is proven to be only queries.
 fn read(call: &mut Call, query: &Arg) -> bool {
     let source = words::sketch(query, "1");
-    if words::code(query).is_none() {
+    if words::readings(query).is_none() {
         call.hidden_code(query);
     }
     report_losses(call, &source);
@@ -110,7 +128,17 @@ fn read(call: &mut Call, query: &Arg) -> bool {
     }) {
         acts::helper(call, &words::literal(line, query));
     }
-    only_reads(&source)
+    always_reads(call, query)
+}
+
+fn always_reads(call: &Call, query: &Arg) -> bool {
+    // MySQL's `\d` sets the delimiter, and psql pastes a variable's text in for `:NAME`.
+    let steers_client = |source: &str| {
+        source.contains('\\') && listed("mysql mariadb", &call.name)
+            || source.contains(':') && call.has("-v --set")
+    };
+    let readings = words::readings(query).unwrap_or_else(|| vec![words::sketch(query, "1")]);
+    readings.iter().all(|source| only_reads(source) && !steers_client(source))
 }
 
 pub fn argument(call: &mut Call, query: &Arg) {
@@ -150,12 +178,14 @@ pub fn sqlite(call: &mut Call, _: &str) {
             .all(|target| words::may_be_planted(target) && *target != crate::Target::Unknown);
     let mut only_queries = !queries.is_empty();
     for query in &queries {
-        only_queries &= if is_disposable && words::code(query).is_some() {
-            only_reads(&words::sketch(query, "1"))
+        only_queries &= if is_disposable && words::readings(query).is_some() {
+            always_reads(call, query)
         } else {
             read(call, query)
         };
     }
+    // An address names another file than the path that is spelt like it.
+    only_queries &= !words::prefix(file).starts_with("file:") || call.has("-readonly");
     if !only_queries {
         call.unproven("runs statements that may change a database or a file");
     }

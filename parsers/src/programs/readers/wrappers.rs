@@ -152,7 +152,7 @@ pub fn stray_command(call: &mut Call, _: &str) {
 pub fn flock(call: &mut Call, _: &str) {
     let operands = call.operands();
     let [lock, command @ ..] = operands.as_slice() else { return };
-    if !command.is_empty() && !words::prefix(lock).starts_with("/tmp/") {
+    if !command.is_empty() {
         call.touch(lock, EffectKind::Create);
     }
     match command {
@@ -160,6 +160,15 @@ pub fn flock(call: &mut Call, _: &str) {
             call.run_script(script, Vec::new())
         }
         _ => call.run_command(command),
+    }
+}
+
+/// strace's other expressions can rewrite the arguments of a system call.
+pub fn trace_filter(call: &mut Call, filter: &Arg) {
+    if text(filter).is_none_or(|filter| {
+        filter.contains('=') && !listed("trace=* signal=* status=* read=* write=*", filter)
+    }) {
+        call.unproven("may change what the command's system calls do");
     }
 }
 
@@ -181,6 +190,15 @@ pub fn run_for_items(call: &mut Call, command: &[&Arg], marker: Option<&str>, it
         return call.start(Code::Argv { args, first_word: call.position(name) }, Stream::Inherited);
     };
     for arg in &mut args {
+        // A plain letter or digit may lie in the part of a word that is not known.
+        let may_hold_marker = words::sketch(arg, "").contains(marker)
+            || marker.chars().all(|letter| letter.is_alphanumeric() || "./-_:".contains(letter));
+        if text(arg).is_none() && may_hold_marker {
+            let start =
+                words::prefix(arg).split(|letter| marker.starts_with(letter)).next().unwrap_or_default();
+            let pieces = vec![start.to_owned(), String::new()];
+            arg.value = Value::Unknown { pieces, gap: Gap::Anything, many: words::is_many(arg) };
+        }
         let Some(word) = text(arg).filter(|word| word.contains(marker)) else { continue };
         arg.value = match item {
             Value::Text(item) => Value::Text(word.replace(marker, item)),
@@ -209,25 +227,30 @@ pub fn xargs(call: &mut Call, _: &str) {
         replaces.map(|flag| flag.value.map_or("{}".to_owned(), |marker| words::sketch(&marker, "{}")));
     let marker = marker.as_deref().filter(|marker| !marker.is_empty());
     let many = marker.is_none();
+    // A count after the marker makes it append its input again.
+    let is_regrouped = call.has("-L -l --max-lines")
+        || call.values("-n --max-args").iter().any(|count| text(count) != Some("1"));
+    if !many && is_regrouped
+        || call.values("-I -J -i --replace -n --max-args").iter().any(|value| text(value).is_none())
+    {
+        call.unproven("places its input in a way that phasewall does not follow");
+    }
+    let ends_at_lines =
+        call.values("-d --delimiter").iter().all(|end| matches!(text(end), Some("\\n" | "\n")));
     let is_split_plainly = !call.has("-0 --null -d --delimiter -E -e --eof");
     let item = match call.stdin {
         _ if call.has("-a --arg-file") => words::unknown(Gap::Anything, many),
         Stream::Text(input)
-            if is_split_plainly && input.len() < 1024 && !input.contains(['\'', '"', '\\']) =>
+            if is_split_plainly
+                && input.len() < 1024
+                && !input.contains(|letter: char| {
+                    "'\"\\".contains(letter) || letter.is_whitespace() && !" \t\n".contains(letter)
+                }) =>
         {
             return xargs_on_text(call, input, marker);
         }
-        Stream::Paths(target)
-            if !call.has("-d --delimiter")
-                || call
-                    .value("-d --delimiter")
-                    .is_some_and(|end| words::prefix(&end).ends_with(['n', '\n'])) =>
-        {
-            Value::Paths { target: target.clone(), many }
-        }
-        Stream::Unknown(gap)
-            if *gap <= Gap::Numbers || *gap == Gap::Unseen || !call.has("-d --delimiter") =>
-        {
+        Stream::Paths(target) if ends_at_lines => Value::Paths { target: target.clone(), many },
+        Stream::Unknown(gap) if ends_at_lines || *gap <= Gap::Numbers || *gap == Gap::Unseen => {
             words::unknown(*gap, many)
         }
         _ => words::unknown(Gap::Anything, many),

@@ -14,7 +14,7 @@ const MODULES: &str = "json sys re math collections itertools datetime time stat
     hashlib pprint tomllib yaml ast pathlib";
 /// Every other built-in that can do more than compute has two underscores in its name.
 const DENIED_NAMES: &str = "eval exec compile getattr setattr delattr globals locals vars breakpoint help input \
-                            license credits copyright memoryview super object class match async";
+                            license credits copyright memoryview super object class match case async";
 const ATTRIBUTES: &str = "load loads dump dumps JSONDecodeError stdin stdout stderr argv exit version \
     version_info platform executable read readline readlines write flush close get items keys values append \
     extend insert pop add update sort reverse index count copy setdefault join split rsplit splitlines strip \
@@ -63,12 +63,16 @@ fn is_pure(tokens: &[Token], files: &mut Vec<String>, is_outermost: bool) -> boo
                 return is_allowed;
             }
         };
-        let before = tokens.get(..at).unwrap_or_default().iter().rfind(|token| !matches!(token, Token::Mark('\n' | '\\')));
+        let before = tokens.get(..at).unwrap_or_default().iter().rfind(|token| **token != Token::Mark('\n'));
         match (name, before) {
             _ if !name.is_ascii() || name.contains("__") && name != "__name__" => false,
             // A name may follow a number with no space, as in `1or x`.
             _ if name.starts_with(|c: char| c.is_ascii_digit()) => name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_' || byte == b'e'),
-            (_, Some(Token::Mark('.'))) => listed(ATTRIBUTES, name),
+            // The dot may end a statement, as in `1.`, and then the name on the next line is no attribute.
+            (_, Some(Token::Mark('.'))) => {
+                listed(ATTRIBUTES, name)
+                    && (tokens.get(at - 1) == before || !listed(DENIED_NAMES, name))
+            }
             ("from", _) => {
                 from = true;
                 matches!(tokens.get(at + 1..at + 3), Some([Token::Name(module), Token::Name("import")]) if listed(MODULES, module))
@@ -105,18 +109,29 @@ fn opens_to_read(after: &[Token], files: &mut Vec<String>) -> bool {
 }
 
 /// The code between an f-string's braces. Nesting, escapes and comments there are not followed.
-fn fields_are_pure(text: &str, files: &mut Vec<String>) -> bool {
-    let mut parts = text.split('{').skip(1);
-    parts.all(|part| {
-        let Some((field, _)) = part.split_once('}') else { return part.is_empty() };
+fn fields_are_pure(mut text: &str, files: &mut Vec<String>) -> bool {
+    while let Some((_, inside)) = text.split_once('{') {
+        if let Some(rest) = inside.strip_prefix('{') {
+            text = rest;
+            continue;
+        }
+        // Since Python 3.12 a field may hold its string's own quote, so one left open goes on after it.
+        let Some((field, rest)) = inside.split_once('}') else { return false };
+        text = rest;
         // What follows the last colon outside brackets only sets the layout.
         let layout = field
             .rsplit_once(':')
             .filter(|(_, layout)| layout.len() < 8 && !layout.contains(['(', ')', '[', ']', '\'', '"']));
         let code = layout.map_or(field, |(code, _)| code);
         let is_balanced = code.matches(['(', '[']).count() == code.matches([')', ']']).count();
-        is_balanced && !field.contains(['\\', '#']) && is_pure(&tokens::of(code, "python"), files, false)
-    })
+        if !is_balanced
+            || field.contains(['\\', '#', '{'])
+            || !is_pure(&tokens::of(code, "python"), files, false)
+        {
+            return false;
+        }
+    }
+    true
 }
 
 /// Proves Node's `require('./package.json').version` and its like, which call nothing else.
