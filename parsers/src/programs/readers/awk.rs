@@ -6,6 +6,7 @@ use super::wrappers::code_in_file;
 use crate::invocation::{Arg, Gap, Stream, Value};
 use crate::programs::acts;
 use crate::programs::call::Call;
+use crate::programs::options::Flag;
 use crate::programs::table::listed;
 use crate::programs::words::{self, text};
 use crate::{EffectKind, Target};
@@ -39,6 +40,9 @@ pub fn awk(call: &mut Call, _: &str) {
     if !call.has("-e --source -f --file -E --exec") && !files.is_empty() {
         parts.push(files.remove(0).clone());
     }
+    if call.name != "gawk" && hides_program(call, &files) {
+        call.unproven("is given a flag that BSD's awk skips, so that another word is its program");
+    }
     for part in &parts {
         call.blame_word(part);
         // A newline among line numbers could end a comment.
@@ -66,6 +70,12 @@ pub fn awk(call: &mut Call, _: &str) {
     call.output = first_fields(call, separators)
         .filter(|_| picks_first && separator.len() == 1)
         .or_else(|| line_numbers(call));
+}
+
+fn hides_program(call: &Call, files: &[&Arg]) -> bool {
+    let has_own_word = |flag: &Flag| flag.value.as_ref().is_some_and(|value| value.span != flag.span);
+    call.flags("--assign --field-separator").iter().any(has_own_word)
+        || call.has("-e --source --file -E --exec") && !files.is_empty()
 }
 
 /// `/PATTERN/ { print NR }` prints nothing but the numbers of lines, unless a variable is set.

@@ -277,6 +277,9 @@ pub fn new_repository(call: &mut Call, _: &str) {
     };
     let place = place.unwrap_or_else(|| call.implied("."));
     call.touch(&place, EffectKind::Create);
+    if call.name == "git init" {
+        acts::fill_scratch(call, &place);
+    }
     // A `.git` that is already there may lead to any repository.
     let is_new_scratch = call.path(&place).is_some_and(|path| {
         let git = format!("{path}/.git");

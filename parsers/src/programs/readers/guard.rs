@@ -33,8 +33,11 @@ pub fn unknown_words(call: &mut Call, _: &str) {
 pub fn agent_client(call: &mut Call, _: &str) {
     let words: Vec<String> = call.operands().iter().map(|word| words::sketch(word, "?")).collect();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    if matches!(words[..], ["mcp" | "plugin" | "features", "list" | "get" | "--help", ..]) {
-        return;
+    if let ["mcp" | "plugin" | "features", "list" | "get" | "--help", rest @ ..] = &words[..]
+        && rest.iter().all(|word| *word == "--json" || !word.starts_with('-') && !word.contains('?'))
+    {
+        // To list the servers of a folder's settings, it may start them.
+        return acts::load(call, &call.implied("."));
     }
     acts::runs(call, "starts another agent");
     let disables = words

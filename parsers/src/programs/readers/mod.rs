@@ -141,6 +141,7 @@ pub fn named(name: &str) -> Option<Act> {
         "api-output" => Whole(network::api_output),
         "ssh" => Whole(network::ssh),
         "transfer" => Whole(network::transfer),
+        "aws-outfile" => Each(network::aws_outfile),
         "socket" => Each(network::socket),
 
         "tool" => All(toolchains::tool),

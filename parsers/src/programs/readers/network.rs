@@ -60,8 +60,12 @@ fn visit(call: &mut Call, url: &Arg) {
 
 /// A download that is saved under the last name in its address.
 fn save_by_name(call: &mut Call, url: &Arg, folder: Option<Arg>) {
-    let written = words::sketch(url, "x");
+    let written = words::sketch(url, "{}");
     let name = words::base_name(written.split(['?', '#']).next().unwrap_or_default());
+    // wget keeps the query in the name.
+    if name.contains(['{', '}', '[', '%']) || call.name == "wget" && written.contains('?') {
+        call.unproven("saves a file under a name that cannot be told");
+    }
     call.folders = folder.map(|folder| call.targets(&folder));
     acts::produce(call, &call.implied(if name.is_empty() { "index.html" } else { name }));
     call.folders = None;
@@ -197,6 +201,22 @@ pub fn ssh(call: &mut Call, _: &str) {
             );
         }
         (command, _) => acts::line(call, command),
+    }
+}
+
+/// An operation that fetches a body takes the file for it as an operand. Only a flag in the plural takes several values.
+pub fn aws_outfile(call: &mut Call, operand: &Arg) {
+    let before = call.args.split_at(call.position(operand).unwrap_or_default()).0;
+    let flag = before.iter().rev().map(words::prefix).enumerate().find(|(_, word)| word.starts_with("--"));
+    let is_value = flag.is_some_and(|(distance, flag)| {
+        let is_unlisted = call.words.unlisted.iter().any(|other| words::prefix(other) == flag);
+        is_unlisted
+            && !flag.contains('=')
+            && !flag.starts_with("--no-")
+            && (distance == 0 || listed("*s --time-period --group-by", flag))
+    });
+    if !is_value && text(operand) != Some("help") {
+        call.unproven("is given a word that could be the file to write");
     }
 }
 

@@ -40,7 +40,9 @@ pub fn kill(call: &mut Call, _: &str) {
         }
         all => (None, all),
     };
-    if matches!(signal, Some("0" | "l" | "L" | "-list")) {
+    // A later flag can name another signal.
+    let has_one_signal = !processes.iter().any(|word| words::is_among(word, "-s* -n* --s*"));
+    if has_one_signal && matches!(signal, Some("0" | "l" | "L" | "-list")) {
         return;
     }
     let ids = processes.iter().map(|process| text(process).map(str::to_owned));
@@ -49,7 +51,10 @@ pub fn kill(call: &mut Call, _: &str) {
 }
 
 pub fn pkill(call: &mut Call, _: &str) {
-    if call.args.get(1).and_then(text) == Some("-0") || call.has("-l --list") {
+    let only_probes = call.args.get(1).and_then(text) == Some("-0")
+        && call.words.unlisted.is_empty()
+        && !call.has("--signal -s");
+    if only_probes || call.has("-l --list") && call.args.len() == 2 {
         return;
     }
     let patterns: Option<Vec<String>> =
@@ -65,9 +70,19 @@ pub fn pkill(call: &mut Call, _: &str) {
 
 /// `;` begins another command, and `#(...)` in a format runs a shell.
 pub fn tmux(call: &mut Call, _: &str) {
-    let hides_command = |arg: &Arg| text(arg).is_some_and(|word| word.ends_with(';') || word.contains("#("));
+    let takes_formats =
+        !listed("capture-pane capturep has has-session", call.name.trim_start_matches("tmux "));
+    // Modifiers in a format can spell `#(` and expand it.
+    let is_field = |rest: &str| {
+        rest.trim_start_matches(|letter: char| letter.is_ascii_lowercase() || "?_".contains(letter))
+            .starts_with(['}', ','])
+    };
+    let hides_command = |arg: &Arg| match text(arg) {
+        Some(word) => word.ends_with(';') || word.contains("#(") || !word.split("#{").skip(1).all(is_field),
+        None => takes_formats || words::is_many(arg) || !call.words.operands.is_empty(),
+    };
     if call.args.iter().any(hides_command) {
-        call.unproven("is given a further command");
+        call.unproven("may be given a further command");
     }
 }
 
