@@ -6,6 +6,7 @@
 
 pub mod call;
 pub mod classes;
+mod codes;
 pub mod definition;
 mod facts;
 pub mod graph;

@@ -37,19 +37,9 @@ impl Facts for Imagined {
 fuzz_target!(|line: &[u8]| {
     phasewall_daemon::audit::redacted([Some(String::from_utf8_lossy(line).into_owned())]);
     let Ok(Request::Judge(Judge { caller, call, .. })) = phasewall_daemon::decode(line) else { return };
-    let phase = Phase {
-        name: "any",
-        rules: &Default::default(),
-        projects: &["/home/dev/project".into()],
-        classes: &Default::default(),
-        hardened: false,
-        autonomous: false,
-        tally: &Default::default(),
-        made: &Default::default(),
-        moved: &Default::default(),
-    };
+    let (rules, projects, classes) = (Default::default(), ["/home/dev/project".into()], Default::default());
     let situation = Situation {
-        phase: Some(phase),
+        phase: Some(Phase::fresh("any", &rules, &projects, &classes)),
         neighbours: Vec::new(),
         settings: &Default::default(),
         places: &Places { home: "/home/dev".into(), scratch: vec!["/tmp".into()], ..Places::default() },

@@ -1,6 +1,5 @@
 //! `phasewall check`
 
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use phasewall_protocol::{Caller, Client, Judge, Status};
 use phasewall_sandbox::last_words;
 use phasewall_workflows::call::{Action, Call, Traits};
 use phasewall_workflows::classes::Classes;
-use phasewall_workflows::policy::{self, Phase, Situation, Tally};
+use phasewall_workflows::policy::{self, Phase, Situation};
 use phasewall_workflows::verdict::{Decision, Finding, Verdict};
 use serde_json::json;
 
@@ -99,18 +98,11 @@ impl Check {
         };
         let settings = settings::load(folders, Some(&project))?;
         let final_rules = policy::read_only_rules();
+        let rules = if state.is_final { &final_rules } else { &state.rules };
+        let classes = Classes::detect(&project, &settings.commands, &Disk);
+        let fresh = Phase::fresh(phase, rules, std::slice::from_ref(&project), &classes);
         let situation = Situation {
-            phase: Some(Phase {
-                name: phase,
-                rules: if state.is_final { &final_rules } else { &state.rules },
-                projects: std::slice::from_ref(&project),
-                classes: &Classes::detect(&project, &settings.commands, &Disk),
-                hardened: self.hardened,
-                autonomous: false,
-                tally: &Tally::default(),
-                made: &BTreeSet::new(),
-                moved: &BTreeSet::new(),
-            }),
+            phase: Some(Phase { hardened: self.hardened, ..fresh }),
             neighbours: Vec::new(),
             settings: &settings,
             places: &places::find(folders, phasewall_hosts::protected_paths(&folders.home), 0),

@@ -14,7 +14,7 @@ use phasewall_protocol::{
 use phasewall_workflows::call::{Action, Call, Traits};
 use phasewall_workflows::classes::Classes;
 use phasewall_workflows::definition::Rules;
-use phasewall_workflows::policy::{Boundary, Phase, Situation, Tally};
+use phasewall_workflows::policy::{Boundary, Phase, Situation};
 use phasewall_workflows::verdict::Decision;
 use rustix::net::{Shutdown, shutdown};
 use serde_json::json;
@@ -177,17 +177,9 @@ impl Service {
         let settings = self.settings(&project)?;
 
         // With no phase in force, or for the check of a plain run, the whole project is open.
-        let unbound = Phase {
-            name: "",
-            rules: &Rules::default(),
-            projects: run.map_or(std::slice::from_ref(&project), |run| &run.state.projects),
-            classes: &Classes::default(),
-            hardened: true,
-            autonomous: false,
-            tally: &Tally::default(),
-            made: &Default::default(),
-            moved: &Default::default(),
-        };
+        let (rules, classes) = (Rules::default(), Classes::default());
+        let projects = run.map_or(std::slice::from_ref(&project), |run| &run.state.projects);
+        let unbound = Phase { hardened: true, ..Phase::fresh("", &rules, projects, &classes) };
         let binds = |run: &&Run| match purpose {
             Purpose::Check => run.confines_checks(),
             _ => run.status() != RunStatus::Paused && !run.charter.observed,

@@ -80,7 +80,7 @@ impl Judge {
     pub fn is_out_of_reach(&self, file: &Path) -> Result<bool, Fault> {
         let write = format!(": >{}", quote(&file.to_string_lossy()));
         let ruling = self.ask(&write, self.analyze(&write, Earlier::default()), true)?;
-        Ok(ruling.verdict.findings.iter().any(|finding| finding.code == Code::Outside.as_str()))
+        Ok(ruling.verdict.findings.iter().any(|finding| finding.code == Code::Outside.name()))
     }
 
     fn analyze(&self, line: &str, earlier: Earlier) -> Analysis {

@@ -10,10 +10,6 @@ use tempfile::TempDir;
 use super::{WORKFLOW, harden, hidden, refusals, run, snapshot, wire};
 use crate::world::{Ran, World};
 
-fn settings(world: &World, text: &str) {
-    world.write(world.home.join(".config/phasewall/config.yaml"), text);
-}
-
 #[track_caller]
 fn refused(world: &World, line: &str) -> Ran {
     let before = snapshot(&world.project);
@@ -174,7 +170,7 @@ fn settings_open_folders_and_sockets_which_cannot_then_be_redirected() {
     hidden(&world, &connect).says("`sockets`");
     refused(&world, "mkdir ~/data");
 
-    settings(&world, &format!("writable_folders: [~/data]\nsockets: [{}]\n", socket.display()));
+    world.configure(&format!("writable_folders: [~/data]\nsockets: [{}]\n", socket.display()));
     let server = std::thread::spawn(move || {
         std::io::copy(&mut listener.accept().unwrap().0, &mut std::io::sink()).unwrap()
     });

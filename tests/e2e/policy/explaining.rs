@@ -39,5 +39,5 @@ fn the_manual_has_a_row_for_each_code_and_no_other() {
     let manual = include_str!("../../../docs/policy.md").split_once("## Codes").unwrap().1;
     let rows = manual.lines().take_while(|line| !line.starts_with("## "));
     let documented: Vec<&str> = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
-    assert_eq!(documented, Code::ALL.iter().map(|code| code.as_str()).collect::<Vec<_>>());
+    assert_eq!(documented, Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>());
 }

@@ -43,7 +43,3 @@ fn shell(world: &World, line: &str) -> Ran {
 fn read(world: &World, path: impl AsRef<Path>) -> Ran {
     world.call("Read", json!({ "file_path": world.project.join(path) }))
 }
-
-fn set(world: &World, settings: &str) {
-    world.write(world.home.join(".config/phasewall/config.yaml"), settings);
-}

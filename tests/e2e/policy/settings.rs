@@ -1,14 +1,12 @@
 //! What the user's and a project's settings change.
 
-use super::{in_phase, lines_get, read, set, shell};
+use super::{in_phase, lines_get, read, shell};
 use crate::corpus::{enter, fixture};
 
 #[test]
 fn settings_add_programs_bans_secrets_and_folders() {
     let world = fixture();
-    set(
-        &world,
-        "read_only_commands: [bd list]\nforbidden_commands: [terraform apply]\nsecret_paths: [vault/, ~/tokens]\nwritable_folders: [~/notes]\n",
+    world.configure("read_only_commands: [bd list]\nforbidden_commands: [terraform apply]\nsecret_paths: [vault/, ~/tokens]\nwritable_folders: [~/notes]\n",
     );
     world.write("vault/db.txt", "");
     lines_get(&world, "deny", &["terraform -chdir=infra apply"]);
@@ -22,7 +20,7 @@ fn settings_add_programs_bans_secrets_and_folders() {
 fn auto_approve_spares_the_prompt_for_reads_inside_the_project() {
     let world = fixture();
     lines_get(&world, "pass", &["cat notes.txt"]);
-    set(&world, "auto_approve: true");
+    world.configure("auto_approve: true");
     lines_get(&world, "allow", &["cat notes.txt 2>/dev/null | wc -l", "git status"]);
     lines_get(
         &world,
@@ -50,6 +48,6 @@ fn a_projects_settings_loosen_only_while_they_are_trusted() {
 #[test]
 fn broken_settings_fail_closed_and_name_the_cause() {
     let world = fixture();
-    set(&world, "forbiden_commands: [make]");
+    world.configure("forbiden_commands: [make]");
     assert_eq!(shell(&world, "ls").says("Did you mean `forbidden_commands`?").verdict(), "deny");
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use crate::codes::codes;
 use crate::yaml::{Node, Span};
 
 /// A generated file can repeat one mistake thousands of times, and each report costs a search.
@@ -18,54 +19,45 @@ pub enum Severity {
     Error,
 }
 
-macro_rules! codes {
-    ($($code:ident $name:literal $severity:ident,)*) => {
-        /// The names are stable, and `docs/workflows.md` explains each.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-        pub enum Code {
-            $($code,)*
-        }
-
-        impl Code {
-            pub const ALL: &[Self] = &[$(Self::$code,)*];
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$code => $name,)*
-                }
-            }
-
-            pub fn severity(self) -> Severity {
-                match self {
-                    $(Self::$code => Severity::$severity,)*
-                }
-            }
-        }
-    };
+codes! {
+    /// The names are stable, and `docs/workflows.md` explains each.
+    Syntax = "syntax",
+    WrongType = "wrong-type",
+    MissingKey = "missing-key",
+    MisspeltKey = "misspelt-key",
+    MisplacedKey = "misplaced-key",
+    BadTransition = "bad-transition",
+    BadGuard = "bad-guard",
+    UndefinedState = "undefined-state",
+    UndefinedGuard = "undefined-guard",
+    UnknownClass = "unknown-class",
+    BadGlob = "bad-glob",
+    Unreachable = "unreachable-state",
+    DeadEnd = "dead-end",
+    NoFinalState = "no-final-state",
+    UnknownKey = "unknown-key",
+    UnknownTool = "unknown-tool",
+    UnknownWorkflow = "unknown-workflow",
+    NeverApplies = "never-applies",
+    StarvedPhase = "starved-phase",
+    UnsafeNext = "unsafe-next",
+    Unsupported = "unsupported",
 }
 
-codes! {
-    Syntax "syntax" Error,
-    WrongType "wrong-type" Error,
-    MissingKey "missing-key" Error,
-    MisspeltKey "misspelt-key" Error,
-    MisplacedKey "misplaced-key" Error,
-    BadTransition "bad-transition" Error,
-    BadGuard "bad-guard" Error,
-    UndefinedState "undefined-state" Error,
-    UndefinedGuard "undefined-guard" Error,
-    UnknownClass "unknown-class" Error,
-    BadGlob "bad-glob" Error,
-    Unreachable "unreachable-state" Flaw,
-    DeadEnd "dead-end" Flaw,
-    NoFinalState "no-final-state" Flaw,
-    UnknownKey "unknown-key" Warning,
-    UnknownTool "unknown-tool" Warning,
-    UnknownWorkflow "unknown-workflow" Warning,
-    NeverApplies "never-applies" Warning,
-    StarvedPhase "starved-phase" Warning,
-    UnsafeNext "unsafe-next" Warning,
-    Unsupported "unsupported" Warning,
+impl Code {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Unreachable | Self::DeadEnd | Self::NoFinalState => Severity::Flaw,
+            Self::UnknownKey
+            | Self::UnknownTool
+            | Self::UnknownWorkflow
+            | Self::NeverApplies
+            | Self::StarvedPhase
+            | Self::UnsafeNext
+            | Self::Unsupported => Severity::Warning,
+            _ => Severity::Error,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

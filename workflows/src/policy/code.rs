@@ -2,29 +2,11 @@
 
 use phasewall_parsers::Span;
 
+use crate::codes::codes;
 use crate::verdict::{Decision, Finding};
 
-macro_rules! codes {
-    ($($variant:ident = $name:literal,)*) => {
-        /// In order of weight: among equally strict findings, the first is the one to tell.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Code {
-            $($variant,)*
-        }
-
-        impl Code {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-    };
-}
-
 codes! {
+    /// In order of weight: among equally strict findings, the first is the one to tell.
     Forbidden = "forbidden-command",
     Disallowed = "disallowed-command",
     ChangesGuard = "changes-guard",
@@ -63,7 +45,7 @@ pub struct Objection {
 
 impl Code {
     pub(super) fn deny(self, what: String) -> Objection {
-        let code = self.as_str().to_owned();
+        let code = self.name().to_owned();
         let finding = Finding {
             code,
             decision: Decision::Deny,

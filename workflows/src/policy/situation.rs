@@ -37,6 +37,26 @@ pub struct Phase<'a> {
     pub moved: &'a BTreeSet<PathBuf>,
 }
 
+impl<'a> Phase<'a> {
+    /// A phase of a plain run in which nothing has happened yet.
+    pub fn fresh(name: &'a str, rules: &'a Rules, projects: &'a [PathBuf], classes: &'a Classes) -> Self {
+        static NONE: BTreeSet<PathBuf> = BTreeSet::new();
+        static UNUSED: Tally =
+            Tally { calls: 0, result_bytes: 0, changed: BTreeSet::new(), reads: Vec::new() };
+        Self {
+            name,
+            rules,
+            projects,
+            classes,
+            hardened: false,
+            autonomous: false,
+            tally: &UNUSED,
+            made: &NONE,
+            moved: &NONE,
+        }
+    }
+}
+
 /// Places that are the same for every run. All are resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Places {
