@@ -7,6 +7,7 @@ use crate::{Facts, FileKind};
 /// Folders that hold other people's code, or none.
 const FOREIGN: [&str; 8] =
     ["node_modules", "target", "vendor", "third_party", "build", "dist", "venv", "examples"];
+pub const UNREADABLE: &str = "(unreadable)";
 const MAX_SUBFOLDERS: usize = 40;
 
 #[derive(Clone)]
@@ -56,13 +57,20 @@ impl<'a> Folder<'a> {
         self.facts.text(&self.absolute(name)).map(|text| crate::yaml::normalize(&text).into_owned())
     }
 
+    /// The text of a tool's settings. The tool obeys a file that is too large for us, so that is not absent.
+    pub fn settings(&self, name: &str) -> Option<String> {
+        self.text(name).or_else(|| {
+            self.kind(name).filter(|kind| *kind != FileKind::Folder).map(|_| UNREADABLE.to_owned())
+        })
+    }
+
     pub fn link_target(&self, name: &str) -> Option<PathBuf> {
         self.facts.link_target(&self.absolute(name))
     }
 
     /// The first of these files that exists, with its text.
     pub fn first(&self, names: &[&'static str]) -> Option<(&'static str, String)> {
-        names.iter().find_map(|name| Some((*name, self.text(name)?)))
+        names.iter().find_map(|name| Some((*name, self.settings(name)?)))
     }
 
     pub fn mentions(&self, names: &[&str], word: &str) -> bool {

@@ -1,11 +1,12 @@
 //! Whether a command is one of a runner's forms, with understood flags and paths inside the project.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use phasewall_parsers::{Command, Target, Word};
 
 use super::material::is_test;
-use super::runners::{LAUNCHERS, Operands, RUNNERS, Runner, TOOL_FOLDERS, is_task_of};
+use super::runners::{LAUNCHERS, MANAGERS_VALUES, Operands, RUNNERS, Runner, TOOL_FOLDERS, is_task_of};
 use super::script::{has_word, program_name, unwrapped};
 use crate::policy::paths::files::{Files, Last, Viewer};
 use crate::{Facts, FileKind};
@@ -16,12 +17,20 @@ pub struct Setting<'a> {
     /// Resolved, and all inside the project.
     folders: Vec<PathBuf>,
     files: Files<'a>,
+    /// Mocha is in use, which runs every script in a folder, and adds `.js` to a name.
+    has_mocha: bool,
 }
 
 impl<'a> Setting<'a> {
     /// `None` if the command may run outside the project.
-    pub fn new(command: &Command, project: &'a Path, facts: &'a dyn Facts) -> Option<Self> {
-        let mut setting = Self { project, folders: Vec::new(), files: Files::new(facts) };
+    pub fn new(
+        command: &Command,
+        project: &'a Path,
+        tools: &BTreeSet<String>,
+        facts: &'a dyn Facts,
+    ) -> Option<Self> {
+        let has_mocha = tools.contains("mocha");
+        let mut setting = Self { project, folders: Vec::new(), files: Files::new(facts), has_mocha };
         for folder in &command.folders {
             let resolved = setting.inside(folder)?;
             setting.folders.extend(resolved);
@@ -32,14 +41,16 @@ impl<'a> Setting<'a> {
     /// The first `vouched` words are the project's own, so their flags and operands need not be understood.
     pub fn is_form_of(&self, runner: &Runner, words: &[Word], vouched: usize) -> bool {
         let texts: Vec<_> = words.iter().map_while(Word::text).collect();
-        let mut command = runner.command.split(' ');
-        let Some(mut at) = after_program(command.next().unwrap_or_default(), &texts) else { return false };
+        let mut command = runner.command.split(' ').skip(1);
+        let Some(mut at) = after_program(runner, &texts) else { return false };
         if runner.tool == "cargo" && texts.get(at).is_some_and(|word| is_toolchain(word)) {
             at += 1;
         }
         let added = words.get(at.max(vouched)..).unwrap_or_default();
-        let Some(operands) = self.operands(runner, added) else { return false };
         let own = words.get(at..vouched).unwrap_or_default().iter();
+        let mut manager = Manager::of(runner, texts.get(at - 1).copied().unwrap_or_default());
+        own.clone().filter_map(Word::text).for_each(|word| Manager::pass(&mut manager, runner, word));
+        let Some(operands) = self.operands(runner, added, manager) else { return false };
         let mut operands =
             own.filter(|word| word.text().is_some_and(|text| is_subcommand(runner, text))).chain(operands);
         let required = specs(runner).filter_map(|spec| spec.strip_suffix('!'));
@@ -57,8 +68,19 @@ impl<'a> Setting<'a> {
         self.paths(word).is_some_and(|paths| !paths.is_empty() && paths.iter().all(is_test))
     }
 
+    /// The same, for a word that could also be taken for a task, as in `make test docs`.
+    pub fn is_path_to_tests(&self, word: &Word) -> bool {
+        let is_path = |text: &str| text.contains(['/', '.']) || is_test(&Path::new(text).join("_"));
+        word.text().is_none_or(is_path) && self.names_tests(word)
+    }
+
     /// The words that are not flags or their values, or `None` if one is not understood.
-    fn operands<'w>(&self, runner: &Runner, words: &'w [Word]) -> Option<Vec<&'w Word>> {
+    fn operands<'w>(
+        &self,
+        runner: &Runner,
+        words: &'w [Word],
+        mut manager: Option<Manager>,
+    ) -> Option<Vec<&'w Word>> {
         let mut operands = Vec::new();
         let mut words = words.iter();
         while let Some(word) = words.next() {
@@ -66,9 +88,20 @@ impl<'a> Setting<'a> {
                 Word::Unknown(_) => return None,
                 // Tools hand what follows to the harness, so flags are still read as flags.
                 Word::Text(text) if text == "--" => {}
-                Word::Text(text) if text.starts_with('-') => self.flag(runner, text, &mut words)?,
+                Word::Text(text) if text.starts_with('-') => {
+                    let after_flag = words.clone();
+                    self.flag(runner, text, &mut words)?;
+                    match &manager {
+                        Some(manager) if !has_word(manager.values, text) => words = after_flag,
+                        None if runner.tool == "npm" && loads_next_word(text, after_flag.as_slice()) => {
+                            return None;
+                        }
+                        _ => {}
+                    }
+                }
                 _ => operands.push(word),
             }
+            Manager::pass(&mut manager, runner, word.text().unwrap_or_default());
         }
         Some(operands)
     }
@@ -103,7 +136,14 @@ impl<'a> Setting<'a> {
             "=" => !value()?.starts_with('@') || attached.is_some(),
             "#" => value().is_some_and(|count| count == "auto" || count.parse::<u32>().is_ok()),
             "~" => is_test(Path::new(&value()?.replace('*', "_"))),
-            "/" => self.paths(&Word::Text(value()?.to_owned())).is_some(),
+            "/" => self.kinds(value()?)?.iter().all(Option::is_some),
+            "%" => value().is_some_and(|value| {
+                let is_file = |kinds: Vec<_>| kinds.contains(&Some(FileKind::File));
+                let name = value.replace('@', "_");
+                ["", ".js"]
+                    .iter()
+                    .all(|end| self.kinds(&format!("{name}{end}")).is_some_and(|kinds| !is_file(kinds)))
+            }),
             words => value()
                 .is_some_and(|value| words.trim_start_matches(':').split(',').any(|word| word == value)),
         };
@@ -112,9 +152,18 @@ impl<'a> Setting<'a> {
 
     fn takes(&self, runner: &Runner, operands: &[&Word]) -> bool {
         let texts = || operands.iter().map(|word| word.text().unwrap_or_default());
-        let are_tests =
-            |word: &&Word| self.paths(word).is_some_and(|paths| paths.iter().all(|path| self.is_test(path)));
+        let are_tests = |word: &&Word| {
+            // Runners expand a quoted pattern themselves.
+            let text = word.text().and_then(|text| text.split("::").next()).unwrap_or_default();
+            (!text.contains(['*', '?', '[', '{', '(']) || is_test(Path::new(&text.replace('*', "_"))))
+                && self.paths(word).is_some_and(|paths| paths.iter().all(|path| self.is_test(path)))
+        };
         match runner.operands {
+            // `tsc --noEmit false` emits.
+            _ if runner.tool == "typescript" && texts().any(|word| word == "false" || word == "null") => {
+                false
+            }
+            Operands::ExistingTests => operands.iter().all(|word| self.names_tests(word)),
             Operands::Paths => operands.iter().all(|word| self.paths(word).is_some()),
             Operands::Tests => operands.iter().all(are_tests),
             Operands::Modules => {
@@ -169,6 +218,15 @@ impl<'a> Setting<'a> {
         Some(paths)
     }
 
+    fn kinds(&self, path: &str) -> Option<Vec<Option<FileKind>>> {
+        Some(
+            self.paths(&Word::Text(path.to_owned()))?
+                .iter()
+                .map(|path| self.files.facts.kind(path))
+                .collect(),
+        )
+    }
+
     fn inside(&self, target: &Target) -> Option<Vec<PathBuf>> {
         let reached = self.files.reach(target, Last::Follow, Viewer::default());
         reached
@@ -179,8 +237,16 @@ impl<'a> Setting<'a> {
 
     /// What is not a file is a folder to search, or a filter.
     fn is_test(&self, path: &Path) -> bool {
-        self.files.facts.kind(path) != Some(FileKind::File)
-            || path.strip_prefix(self.project).is_ok_and(is_test)
+        let is_named_so = |path: &Path| path.strip_prefix(self.project).is_ok_and(is_test);
+        match self.files.facts.kind(path) {
+            Some(FileKind::File) => is_named_so(path),
+            Some(_) if self.has_mocha => is_named_so(&path.join("_")),
+            None if self.has_mocha => ["js", "cjs", "mjs", "ts"].iter().all(|extension| {
+                let script = path.with_added_extension(extension);
+                self.files.facts.kind(&script).is_none() || is_named_so(&script)
+            }),
+            _ => true,
+        }
     }
 
     /// `tests.test_app.Case.test_one`. unittest would import, and even call, any other dotted name.
@@ -195,14 +261,37 @@ impl<'a> Setting<'a> {
     }
 }
 
+/// A package manager, for as long as it reads the words itself and does not hand them on to its script.
+struct Manager {
+    is_npm: bool,
+    values: &'static str,
+}
+
+impl Manager {
+    fn of(runner: &Runner, program: &str) -> Option<Self> {
+        let known =
+            MANAGERS_VALUES.iter().find(|(name, _)| runner.tool == "npm" && *name == tool_name(program));
+        known.map(|(name, values)| Self { is_npm: *name == "npm", values })
+    }
+
+    /// npm reads flags up to `--`, and the others up to the script's name.
+    fn pass(manager: &mut Option<Self>, runner: &Runner, word: &str) {
+        manager.take_if(|manager| if manager.is_npm { word == "--" } else { is_task_of(runner.class, word) });
+    }
+}
+
+/// To Node and Mocha, `-r` is a module to load.
+fn loads_next_word(flag: &str, rest: &[Word]) -> bool {
+    let is_operand = |word: &Word| !word.text().is_some_and(|text| text.starts_with('-'));
+    !flag.starts_with("--") && flag.ends_with('r') && rest.first().is_some_and(is_operand)
+}
+
 /// The tools of the class that a command in one of the project's own scripts starts.
 pub fn tools_of(class: &str, words: &[String]) -> Vec<&'static str> {
     let words: Vec<_> = unwrapped(words).iter().map(String::as_str).collect();
     let is_started = |runner: &&Runner| {
-        let mut command = runner.command.split(' ');
-        let Some(rest) =
-            after_program(command.next().unwrap_or_default(), &words).and_then(|at| words.get(at..))
-        else {
+        let command = runner.command.split(' ').skip(1);
+        let Some(rest) = after_program(runner, &words).and_then(|at| words.get(at..)) else {
             return false;
         };
         let mut needed = command.chain(specs(runner).filter_map(|spec| spec.strip_suffix('!')));
@@ -219,7 +308,8 @@ pub fn tools_of(class: &str, words: &[String]) -> Vec<&'static str> {
 }
 
 /// Where the program's arguments begin, if the words start it directly or through launchers.
-fn after_program(program: &str, words: &[&str]) -> Option<usize> {
+fn after_program(runner: &Runner, words: &[&str]) -> Option<usize> {
+    let program = runner.command.split(' ').next()?;
     let mut at = 0;
     let mut launched_by = "";
     loop {
@@ -234,10 +324,11 @@ fn after_program(program: &str, words: &[&str]) -> Option<usize> {
         if is_spelling(program, name) && is_reached {
             return Some(at + 1);
         }
-        let (launcher, flags) = LAUNCHERS.iter().find(|(launcher, _)| {
+        let (launcher, flags, _) = LAUNCHERS.iter().find(|(launcher, _, tools)| {
             let mut names = [name].into_iter().chain(rest.iter().skip(1).copied());
             (*launcher == "-m") == (launched_by == "python")
                 && launched_by != "-m"
+                && tools.is_none_or(|tools| has_word(tools, runner.tool))
                 && launcher
                     .split(' ')
                     .all(|wanted| names.next().is_some_and(|word| is_spelling(wanted, word)))
@@ -267,9 +358,11 @@ fn is_subcommand(runner: &Runner, word: &str) -> bool {
     is_task || runner.command.split(' ').skip(1).any(|wanted| is_spelling(wanted, word))
 }
 
-/// Node stops reading its own flags at the first operand, so a required one must come before any.
+/// After `--` a required flag is a file's name, but to cargo. Node also stops reading flags at an operand.
 fn is_decisive(runner: &Runner, word: &str, flag: &str) -> bool {
-    word == flag || runner.tool == "node" && (word == "--" || !word.starts_with('-'))
+    word == flag
+        || (word == "--" && runner.tool != "cargo")
+        || (runner.tool == "node" && !word.starts_with('-'))
 }
 
 fn is_toolchain(word: &str) -> bool {
@@ -283,5 +376,7 @@ fn specs(runner: &Runner) -> impl Iterator<Item = &'static str> {
 /// What follows the flag's name in the runner's list.
 fn kind_of(runner: &Runner, name: &str) -> Option<&'static str> {
     let kinds = specs(runner).filter_map(|spec| spec.strip_prefix(name));
-    kinds.into_iter().find(|kind| ["", "=", "/", "?", "#", "~", "!"].contains(kind) || kind.starts_with(':'))
+    kinds
+        .into_iter()
+        .find(|kind| ["", "=", "/", "%", "?", "#", "~", "!"].contains(kind) || kind.starts_with(':'))
 }

@@ -66,7 +66,7 @@ impl Classes {
     /// Whether `command` is a form of the class, with known flags and paths inside `project`.
     pub fn covers(&self, class: &str, command: &Command, project: &Path, facts: &dyn Facts) -> bool {
         let Some(tools) = self.tools.get(class).filter(|_| !command.words.is_empty()) else { return false };
-        let Some(setting) = Setting::new(command, project, facts) else { return false };
+        let Some(setting) = Setting::new(command, project, tools, facts) else { return false };
         let mut runners =
             RUNNERS.iter().filter(|runner| runner.class == class && tools.contains(runner.tool));
         let mut own = self.lines.get(class).into_iter().flatten().flat_map(|line| script::commands(line));
@@ -84,6 +84,6 @@ fn extends(class: &str, own: &[String], words: &[Word], setting: &Setting) -> bo
     else {
         return false;
     };
-    added.iter().all(|word| setting.names_tests(word))
+    added.iter().all(|word| setting.is_path_to_tests(word))
         || RUNNERS.iter().any(|runner| runner.class == class && setting.is_form_of(runner, words, own.len()))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use toml_edit::{DocumentMut, Item};
 
-use super::folder::Folder;
+use super::folder::{Folder, UNREADABLE};
 use super::material::is_test;
 use super::script::{self, has_word, program_name};
 use super::tasks::{self, TaskRunner};
@@ -234,14 +234,11 @@ fn tool_settings(tool: &str, folder: &Folder) -> Vec<(String, String)> {
     let whole = |names: &str| -> Vec<_> {
         names
             .split_whitespace()
-            .filter_map(|name| Some((folder.label(name), folder.text(name)? + "\n")))
+            .filter_map(|name| Some((folder.label(name), folder.settings(name)? + "\n")))
             .collect()
     };
     let lines_with = |names: &str, words: &str| -> Vec<_> {
-        let matters = |line: &&str| words.split(' ').any(|word| line.contains(word));
-        let lines =
-            |(name, text): (String, String)| (name, text.lines().map(str::trim).filter(matters).collect());
-        whole(names).into_iter().map(lines).collect()
+        whole(names).into_iter().map(|(name, text)| (name, entries_with(&text, words))).collect()
     };
     match tool {
         "cargo" => {
@@ -274,6 +271,25 @@ fn tool_settings(tool: &str, folder: &Folder) -> Vec<(String, String)> {
         .concat(),
         _ => Vec::new(),
     }
+}
+
+/// The lines that hold one of the words, each with the lines that go on with its value.
+fn entries_with(text: &str, words: &str) -> String {
+    let (mut kept, mut indent_of_open) = (String::new(), None);
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        let (bare, indent) = (line.trim(), line.len() - line.trim_start().len());
+        let is_key = bare.starts_with(char::is_alphabetic) && bare.contains(['=', ':']);
+        let is_further = bare.starts_with(|c: char| c.is_alphabetic() || "-\"'#;".contains(c)) && !is_key;
+        indent_of_open.take_if(|open| indent <= *open && !is_further);
+        if words.split(' ').chain([UNREADABLE]).any(|word| bare.contains(word)) {
+            // Only pytest's options run over several lines.
+            indent_of_open = indent_of_open.or(bare.contains("addopts").then_some(indent));
+        } else if indent_of_open.is_none() || bare.starts_with(['#', ';']) {
+            continue;
+        }
+        kept.push_str(bare);
+    }
+    kept
 }
 
 /// A TOML item without its layout, its comments, or the keys in `except`.

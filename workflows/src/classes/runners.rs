@@ -9,9 +9,9 @@ pub struct Runner {
     pub tool: &'static str,
     /// The program and its subcommands. `|` parts other spellings of a word.
     pub command: &'static str,
-    /// `-k=` takes any value, `-C/` a path inside the project, and `--cov?` a value only after `=`.
+    /// `-k=` takes any value, `-C/` a path that exists in the project, and `--cov?` a value only after `=`.
     /// `-n#` takes a count, `-p~` a pattern for tests' names, and `-f:a,b` one of those words.
-    /// `--check!` must be given.
+    /// `--filter%` takes a name or a folder, but no file. `--check!` must be given.
     pub flags: &'static [&'static str],
     pub operands: Operands,
 }
@@ -22,7 +22,9 @@ pub enum Operands {
     Paths,
     /// Folders and test files. The tool would run any file that it was given.
     Tests,
-    /// The same, or their dotted names.
+    /// The same, but no filter: a word that names nothing would be a subcommand or a module.
+    ExistingTests,
+    /// Those, or their dotted names.
     Modules,
     /// Tasks whose names say that they belong to the class.
     Tasks,
@@ -31,7 +33,7 @@ pub enum Operands {
     /// At least one of these goals, and perhaps `clean`.
     Goals(&'static str),
 }
-use Operands::{Goals, Modules, Paths, Script, Tasks, Tests};
+use Operands::{ExistingTests, Goals, Modules, Paths, Script, Tasks, Tests};
 
 const CARGO: &str =
     "-q --quiet -v --verbose --color= --locked --frozen --offline -p= --package= --workspace --all
@@ -74,8 +76,15 @@ const ESLINT: &str =
     "--quiet --max-warnings= --ext= --no-color --no-warn-ignored -f:stylish,json --format:stylish,json";
 const TSC: &str = "-p/ --project/ --pretty? --skipLibCheck --strict";
 const NPM: &str =
-    "-s --silent --if-present -w/ --workspace/ --workspaces --ws -r --recursive --filter= --prefix/ -C/
+    "-s --silent --if-present -w% --workspace% --workspaces --ws -r --recursive --filter% --prefix/ -C/
     --dir/ --cwd/";
+/// The flags to which each package manager gives the next word. After any other, it may be the script.
+pub const MANAGERS_VALUES: [(&str, &str); 4] = [
+    ("npm", "-w --workspace --prefix -C"),
+    ("pnpm", "--filter --dir --prefix -C"),
+    ("yarn", "--cwd"),
+    ("bun", "--filter --cwd"),
+];
 
 const GO: &str = "-v -x -a -race -tags= -p= -trimpath -mod:readonly,vendor -C/";
 const GO_TEST: &str =
@@ -111,10 +120,10 @@ runners! {
     "build" "cargo" "cargo doc" [CARGO, "--no-deps --document-private-items"] Paths;
 
     "test" "pytest" "pytest|py.test" [PYTEST] Tests;
-    "test" "unittest" "unittest discover" [UNITTEST] Tests;
+    "test" "unittest" "unittest discover" [UNITTEST] ExistingTests;
     "test" "unittest" "unittest" [UNITTEST] Modules;
     "test" "django" "manage.py test" ["-v= --verbosity= -k= --failfast --keepdb --noinput --parallel? --tag="] Modules;
-    "test" "tox" "tox" ["-q -v"] Tests;
+    "test" "tox" "tox" ["-q -v"] ExistingTests;
     "lint" "ruff" "ruff check" ["-q --quiet --no-fix --diff --statistics --select= --ignore= --output-format="] Paths;
     "lint" "ruff" "ruff format" ["--check! --diff -q --quiet"] Paths;
     "lint" "black" "black" ["--check! --diff -q --quiet"] Paths;
@@ -168,18 +177,23 @@ runners! {
     "build" "mise" "mise run|r" ["-q --quiet -f --force"] Script;
 }
 
-/// What only finds a tool and starts it, with the flags that may follow each.
-pub const LAUNCHERS: &[(&str, &str)] = &[
+const PYTHON_TOOLS: &str = "pytest unittest django tox ruff black flake8 pylint mypy pyright python-build";
+const NODE_TOOLS: &str = "npm jest vitest mocha node bun eslint prettier typescript pyright";
+
+/// What only finds a tool and starts it, the flags that may follow, and its tools unless it takes any.
+/// `npx pytest` would fetch a stranger's package, and `python -m make` would run `make.py`.
+pub const LAUNCHERS: &[(&str, &str, Option<&str>)] = &[
     (
         "uv|poetry|pipenv|pdm|hatch run",
         "-q --quiet --frozen --locked --offline --no-sync --dev --all-extras --",
+        None,
     ),
-    ("python", "-B -u"),
-    ("-m", ""),
-    ("npx|bunx", "--no --no-install --offline --"),
-    ("npm|pnpm|yarn exec", "--"),
-    ("pnpm|yarn", ""),
-    ("mise exec|x --", ""),
+    ("python", "-B -u", Some(PYTHON_TOOLS)),
+    ("-m", "", Some(PYTHON_TOOLS)),
+    ("npx|bunx", "--no --no-install --offline --", Some(NODE_TOOLS)),
+    ("npm|pnpm|yarn exec", "--", Some(NODE_TOOLS)),
+    ("pnpm|yarn", "", Some(NODE_TOOLS)),
+    ("mise exec|x --", "", None),
 ];
 
 /// The folders inside a project that its own copy of a tool is started from.
@@ -196,11 +210,12 @@ pub fn task_names(class: &str) -> &'static [&'static str] {
 
 /// `test`, `test:unit` and `test-api` belong to `@test`, and `test:update` does not.
 pub fn is_task_of(class: &str, task: &str) -> bool {
-    const ACTS: &str =
-        "fix update write deploy publish release push install clean reset seed record watch upload";
+    const ACTS: &str = "fix update write deploy publish release push install clean reset seed record watch upload \
+        bless accept approve regen generate setup teardown";
     let variant = |name: &&str| {
         task.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '-', '_']))
     };
     let is_plain = task.chars().all(|c| c.is_ascii_alphanumeric() || ":-_".contains(c));
-    is_plain && task_names(class).iter().any(variant) && !ACTS.split(' ').any(|act| task.contains(act))
+    let words = task.to_lowercase().replace("fixture", "").replace("acceptance", "");
+    is_plain && task_names(class).iter().any(variant) && !ACTS.split(' ').any(|act| words.contains(act))
 }

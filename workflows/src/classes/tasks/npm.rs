@@ -49,7 +49,7 @@ pub fn find(folder: &Folder, name: &str) -> Option<Task> {
 pub fn settings(folder: &Folder) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for name in [".npmrc", ".yarnrc", "bunfig.toml"] {
-        let text = folder.text(name).unwrap_or_default();
+        let text = folder.settings(name).unwrap_or_default();
         let matters = |line: &&str| {
             !line.starts_with(['#', ';']) && !HARMLESS.iter().any(|start| line.starts_with(start))
         };

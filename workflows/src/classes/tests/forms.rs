@@ -16,6 +16,7 @@ fn polyglot() -> Project {
         ("tests/test_a.py", ""),
         ("write.py", ""),
         ("write.js", ""),
+        ("deploy/run.js", ""),
         ("out", "-> /tmp"),
         ("/tmp/test_x.py", ""),
     ])
@@ -57,6 +58,11 @@ fn test_commands_are_covered_when_filtered_or_launched() {
         python3 -m unittest discover -s tests -p test_a.py
         npm test -- --watch=false -t adds
         npm t
+        npm test -w @acme/ui
+        pnpm -w test
+        pnpm --filter @acme/ui test -t adds
+        npm run test:fixtures
+        node --test 'tests/**/*.test.js'
         npm run test:unit --silent
         yarn test src/a.test.ts
         npx jest --testPathPattern=a --no-coverage
@@ -106,6 +112,22 @@ fn what_writes_loads_or_leaves_the_project_is_not_covered() {
         !npm test --prefix /tmp
         !npm test -- write.js
         !npm install test
+        !npm run -t deploy test
+        !npm -f publish test
+        !npm run --cwd deploy test
+        !pnpm run -w deploy test
+        !pnpm --filter test run -t deploy test
+        !npm test -g write.js
+        !npm test -- -r ./write
+        !npm test -- --filter=./write.js
+        !npm run test:bless
+        !npx pytest
+        !python -m make test
+        !python -m unittest discover write
+        !python -m unittest discover -s write
+        !python -m unittest discover deploy run.py
+        !node --test '*.js'
+        !make test deploy
         !npx mocha
         !node write.js --test
         !node --test write.js
@@ -144,6 +166,7 @@ fn a_linter_that_fixes_is_not_covered() {
         !cargo clippy --fix
         !ruff check --fix
         !ruff format
+        !ruff format . -- --check
         !npm run lint -- --fix
         !npm run lint:fix
         !cargo test";
@@ -163,4 +186,15 @@ fn a_chosen_line_takes_the_place_of_what_was_found() {
     judge(&chosen("CI=1 timeout 60 ./check.sh all 2>&1"), "test", lines);
     let lines = "pytest -p mine -x tests \n pytest -q \n !pytest -p other \n !pytest -p mine --basetemp=src \n !npm test";
     judge(&chosen("cd tests && pytest -p mine"), "test", lines);
+}
+
+#[test]
+fn a_runner_is_given_nothing_else_to_run() {
+    let chosen = |class: &str, line: &str| {
+        Classes::detect(Path::new(TOP), &[(class.into(), line.into())].into(), &polyglot())
+    };
+    judge(&chosen("test", "mocha"), "test", "mocha tests \n !mocha deploy \n !mocha write \n !mocha .");
+    judge(&chosen("test", "tox"), "test", "tox -q -- tests \n !tox exec -- touch a");
+    judge(&chosen("test", "make test"), "test", "make test \n !make test deploy");
+    judge(&chosen("lint", "tsc --noEmit"), "lint", "tsc --noEmit -p . \n !npx tsc --noEmit false");
 }

@@ -7,6 +7,7 @@ use super::*;
 use crate::FileKind;
 
 const TOP: &str = "/project";
+const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// Files by their path in the project. A text that begins with `-> ` makes a symlink.
 #[derive(Clone)]
@@ -46,7 +47,7 @@ impl Facts for Project {
     }
 
     fn text(&self, path: &Path) -> Option<String> {
-        self.0.get(path).cloned()
+        self.0.get(path).filter(|text| text.len() <= MAX_TEXT_BYTES).cloned()
     }
 
     fn holds_tracked_files(&self, _: &Path) -> bool {

@@ -131,3 +131,25 @@ fn what_would_swap_the_runner_is_pinned() {
     let files = [("test.sh", "sh tests/test_cli.sh"), ("tests/test_cli.sh", "a")];
     check("sh test.sh", &files, &[("test.sh", "sh", "true", "test.sh"), ("tests/test_cli.sh", "a", "b", "")]);
 }
+
+#[test]
+fn pytests_options_are_pinned_over_all_their_lines() {
+    let toml = "[tool.pytest.ini_options]\naddopts = [\n\"-q\",\n]\n[project]\nname = 'a'\n";
+    let ini = "[pytest]\naddopts =\n    -q\n\n    tests\nmarkers = slow\n";
+    let edits = [
+        ("pyproject.toml", "-q", "--co", "pyproject.toml"),
+        ("pyproject.toml", "'a'", "'b'", ""),
+        ("pytest.ini", "tests", "--co", "pytest.ini"),
+        ("pytest.ini", "slow", "fast", ""),
+    ];
+    check("pytest", &[("pyproject.toml", toml), ("pytest.ini", ini)], &edits);
+}
+
+#[test]
+fn settings_that_are_too_large_to_read_count_as_changed() {
+    let large = "#".repeat(MAX_TEXT_BYTES + 1);
+    for (line, file) in [("npm test", ".npmrc"), ("pytest", "pytest.ini"), ("cargo test", ".cargo/config")] {
+        check(line, &[], &[(file, "", &large, file)]);
+    }
+    check("make test", &[("Makefile", "test:\n\t./a")], &[("GNUmakefile", "", &large, "`test`")]);
+}
