@@ -33,6 +33,17 @@ impl ToolUse<'_> {
         })
     }
 
+    /// The file that an argument names. Some hosts drop blanks round it, and others keep them.
+    pub(crate) fn file(&self, key: &'static str) -> Result<PathBuf, PayloadError> {
+        let path: String = self.input.require(key)?;
+        let is_blank = |character: char| character.is_whitespace() || character == '\u{feff}';
+        if path.trim_matches(is_blank) == path {
+            self.absolute(&path)
+        } else {
+            Err(PayloadError::vague_path(&path))
+        }
+    }
+
     /// The folder that an optional argument names.
     pub(crate) fn folder(&self, key: &str) -> Result<PathBuf, PayloadError> {
         self.input.text(key).map_or_else(|| Ok(self.cwd.to_owned()), |path| self.absolute(&path))
@@ -62,25 +73,12 @@ impl ToolUse<'_> {
     pub(crate) fn read(&self, path: &'static str, part: &[&str]) -> Read {
         let chosen: Vec<_> =
             part.iter().filter_map(|key| Some(format!("{key}={}", self.input.raw(key)?))).collect();
-        Ok(Action::Read {
-            path: self.absolute(&self.input.require::<String>(path)?)?,
-            part: (!chosen.is_empty()).then(|| chosen.join(" ")),
-        })
+        Ok(Action::Read { path: self.file(path)?, part: (!chosen.is_empty()).then(|| chosen.join(" ")) })
     }
 
     pub(crate) fn search(&self, path: &str, filter: &str) -> Read {
-        let mut path = self.folder(path)?;
-        // A filter such as `**/.env*` picks files by name, just as a path does.
-        if let Some(filter) = self.input.text(filter)
-            && let Some(name) = filter.rsplit('/').next().map(|name| name.trim_end_matches('*'))
-            && !filter.starts_with('!')
-            && !name.contains(['*', '?', '[', '{'])
-            && path.starts_with(self.cwd)
-            && path.is_dir()
-        {
-            path.push(name);
-        }
-        Ok(Action::Search { path })
+        let names = picked_names(&self.input.text(filter).unwrap_or_default());
+        Ok(Action::Search { path: self.folder(path)?, names })
     }
 
     pub(crate) fn list(&self, path: &str) -> Read {
@@ -88,8 +86,7 @@ impl ToolUse<'_> {
     }
 
     pub(crate) fn edit(&self, path: &'static str, lines: usize) -> Read {
-        let path = self.absolute(&self.input.require::<String>(path)?)?;
-        Ok(edit([Change { path, lines, removes: false }]))
+        Ok(edit([Change { path: self.file(path)?, lines, removes: false }]))
     }
 
     /// Several replacements in one file, listed under `edits`.
@@ -124,6 +121,17 @@ impl ToolUse<'_> {
             None => Action::Other,
         })
     }
+}
+
+/// The last names that a filter such as `**/.env*` or `*.{env,yml} *.key` picks files by.
+fn picked_names(filter: &str) -> Vec<String> {
+    let alternatives = |glob: &str| {
+        let group = glob.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+        let (start, (inside, end)) = group.unwrap_or(("", (glob, "")));
+        inside.split(',').map(|choice| format!("{start}{choice}{end}")).collect::<Vec<_>>()
+    };
+    let globs = filter.split_whitespace().flat_map(alternatives).filter(|glob| !glob.starts_with('!'));
+    globs.filter_map(|glob| glob.rsplit('/').next().map(String::from)).collect()
 }
 
 pub(crate) fn shell_line(line: String, folder: &Path) -> Action {

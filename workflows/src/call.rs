@@ -30,6 +30,9 @@ pub enum Action {
     /// Searches the contents of the files at or below a path.
     Search {
         path: PathBuf,
+        /// Patterns for the last names of the files that are searched, or none for all.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        names: Vec<String>,
     },
     /// Lists names at or below a path.
     List {

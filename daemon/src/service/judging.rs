@@ -229,7 +229,7 @@ fn for_replay(caller: &Caller, call: &Call) -> Map<String, Value> {
 pub(super) fn subject(call: &Call) -> Option<String> {
     match &call.action {
         Action::Shell { line, .. } => Some(line.clone()),
-        Action::Read { path, .. } | Action::Search { path } | Action::List { path } => {
+        Action::Read { path, .. } | Action::Search { path, .. } | Action::List { path } => {
             Some(path.display().to_string())
         }
         Action::Edit { changes } => {

@@ -85,10 +85,7 @@ impl Host for Cursor {
                 tool.edit(path, written.max(replaced(input, "old_string", "new_string")))
             }
             "EditNotebook" => tool.edit("target_notebook", replaced(input, "old_string", "new_string")),
-            "Delete" => {
-                let path = tool.absolute(&input.require::<String>(path)?)?;
-                Ok(tool_use::edit([Change { path, lines: 0, removes: true }]))
-            }
+            "Delete" => Ok(tool_use::edit([Change { path: tool.file(path)?, lines: 0, removes: true }])),
             "WebFetch" => Ok(Action::WebFetch),
             "WebSearch" => Ok(Action::WebSearch),
             "Task" => Ok(Action::Delegate),

@@ -179,3 +179,23 @@ fn the_daemon_cannot_be_signalled_by_its_id() {
         &[&format!("kill -STOP {pid}"), &format!("kill -- -{pid}"), &format!("echo {pid} | xargs kill")],
     );
 }
+
+#[test]
+fn a_listed_program_is_given_no_scratch_file_in_any_spelling() {
+    let world = in_phase("allowed_tools: [Read, Bash], allowed_commands: [mytool]");
+    let scratch = TempDir::with_prefix_in("pw-", "/tmp").unwrap();
+    world.write(scratch.path().join("t.py"), "");
+    let get = |verdict, arguments: &[&str]| {
+        for words in arguments {
+            let line = format!("mytool {words}").replace("TMP", scratch.path().to_str().unwrap());
+            lines_get(&world, verdict, &[&line]);
+        }
+    };
+    let above = format!("{}..TMP/t.py", "../".repeat(world.project.iter().count()));
+    get(
+        "deny",
+        &[&above, "TMP/*.py", "-cTMP/t.py", "@TMP/t.py", "TMP/t.py::a", "a,TMP/t.py", "$(cat list.lst)"],
+    );
+    get("deny", &["--reporter TMP/t.py", "--template=TMP/t.py", "--output=a TMP/t.py"]);
+    get("pass", &["--output TMP/t.py", "-j$(nproc) src/*.rs", "https://example.com/a"]);
+}

@@ -78,6 +78,7 @@ fn edit_tools_are_judged_by_where_their_path_leads() {
         "src/dangling",
         "../a.txt",
         ".claude/settings.json",
+        ".claude/settings.json ",
         ".git/hooks/pre-push",
         ".phasewall/config.yaml",
         "../.claude/plans/../settings.json",
@@ -98,6 +99,13 @@ fn secrets_ask_and_where_nobody_is_asked_they_are_denied() {
         world.call("Grep", json!({ "pattern": "a", "path": world.home.join(".ssh") })).verdict(),
         "ask"
     );
+    let search = |glob| world.call("Grep", json!({ "pattern": "a", "glob": glob })).verdict();
+    for glob in ["**/.env*", "*.env", "*.{rs,env}", "*.rs .en?", "*.rs,*.key"] {
+        assert_eq!(search(glob), "ask", "{glob}");
+    }
+    for glob in ["*", "*.*", "**/*.{rs,json}", "!.env", ".env.example", "src/**"] {
+        assert_eq!(search(glob), "pass", "{glob}");
+    }
     let call = json!({ "tool_name": "Bash", "tool_input": { "command": "cat .env" }, "permission_mode": "bypassPermissions" });
     assert_eq!(world.hook("PreToolUse", call).verdict(), "deny");
 }

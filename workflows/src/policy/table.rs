@@ -129,7 +129,7 @@ impl Column<'_> {
             return Some(
                 Code::UnknownPath
                     .deny(format!("{}, so it could be any file.", does_it()))
-                    .instead("Write the path out in the line."),
+                    .instead("Write the path out in the line. In the temp folder, work in a new folder."),
             );
         };
         if !self.holds(path) {

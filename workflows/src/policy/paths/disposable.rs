@@ -5,6 +5,7 @@ use std::path::Path;
 use phasewall_parsers::pattern;
 
 use super::files::Files;
+use super::globs::Globs;
 use super::zones::{self, Zones};
 use crate::FileKind;
 
@@ -103,16 +104,18 @@ pub fn is_output(path: &Path, zones: &Zones, files: &Files) -> bool {
         let mut parents = folder.ancestors().skip(1).take_while(|parent| !zones.home.starts_with(parent));
         project.is_some() || parents.any(|parent| files.facts.kind(&parent.join(".git")).is_some())
     };
-    let is_ignored = |name: &str| {
+    let is_ignored = |folder: &Path| {
         let rules =
             project.and_then(|project| files.facts.text(&project.join(".gitignore"))).unwrap_or_default();
-        rules.lines().any(|rule| rule.trim().trim_end_matches(['/', '*']).rsplit('/').next() == Some(name))
+        let is_rule = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
+        let rules: Vec<String> = rules.lines().filter(is_rule).map(String::from).collect();
+        zones::relative(&zones.projects, folder).is_some_and(|inside| Globs::of(&rules).usual_below(inside))
     };
     path.ancestors().take_while(|folder| !holds_work(folder)).any(|folder| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let is_known = is_among(CACHES, &name)
             || (is_among(OUTPUTS, &name) && in_repository(folder))
-            || (is_among(OUTPUTS_IF_IGNORED, &name) && is_ignored(&name));
+            || (is_among(OUTPUTS_IF_IGNORED, &name) && is_ignored(folder));
         (is_known || (folder == path && is_among(LITTER, &name))) && !files.holds_tracked_files(folder)
     })
 }

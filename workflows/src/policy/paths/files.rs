@@ -121,6 +121,13 @@ impl<'a> Files<'a> {
         self.facts.kind(path) == Some(FileKind::Folder)
     }
 
+    /// Whether it is a folder on disk, or one that the rest of the line fills.
+    pub fn may_hold_entries(&self, path: &Path, viewer: Viewer) -> bool {
+        self.is_folder(path)
+            || (!self.arrivals.is_empty()
+                && self.names_in(path, viewer, 0).is_none_or(|names| !names.is_empty()))
+    }
+
     pub fn holds_tracked_files(&self, path: &Path) -> bool {
         *self.tracked.borrow_mut().entry(path.to_owned()).or_insert_with(|| {
             self.facts.kind(path).is_some() && {
@@ -159,7 +166,7 @@ impl<'a> Files<'a> {
         self.steps.get() < MAX_STEPS
     }
 
-    pub(super) fn names_in(&self, folder: &Path, viewer: Viewer, depth: usize) -> Option<Vec<String>> {
+    pub fn names_in(&self, folder: &Path, viewer: Viewer, depth: usize) -> Option<Vec<String>> {
         let mut names = if self.is_folder(folder) { self.facts.entries(folder)? } else { Vec::new() };
         self.steps.set(self.steps.get() + names.len() / 8);
         for (path, _) in self.arrivals_below(folder, viewer) {
@@ -175,7 +182,7 @@ impl<'a> Files<'a> {
     }
 
     /// Where a link at `path` may point, and whether `path` may also be no link. `None` is anywhere.
-    pub(super) fn links_at(&self, path: &Path, viewer: Viewer, depth: usize) -> Option<(Vec<PathBuf>, bool)> {
+    pub fn links_at(&self, path: &Path, viewer: Viewer, depth: usize) -> Option<(Vec<PathBuf>, bool)> {
         let mut targets = Vec::from_iter(self.facts.link_target(path));
         if self.arrivals.is_empty() {
             let may_stay = targets.is_empty();

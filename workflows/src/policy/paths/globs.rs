@@ -72,7 +72,8 @@ impl Globs {
             && !self.exceptions_below(folder).any(|rule| rule.negated)
     }
 
-    fn usual_below(&self, folder: &Path) -> bool {
+    /// Whether a file there matches if no glob singles it out.
+    pub fn usual_below(&self, folder: &Path) -> bool {
         self.matches(&folder.join(ANY_NAME))
     }
 

@@ -204,7 +204,9 @@ fn through_own_process(mut trail: Trail, viewer: Viewer, open: &mut Vec<Trail>) 
         "stdout" | "stderr" => PathBuf::from("/dev/stdout"),
         _ => Path::new("/proc/self").join(&name),
     };
-    Some(if trail.rest.is_empty() { Reach::File(file) } else { Reach::Anywhere })
+    // The analysis knows where a line points its own output, but not of a link that leads there.
+    let is_hidden = trail.hops > 0 && file.starts_with("/dev");
+    Some(if trail.rest.is_empty() && !is_hidden { Reach::File(file) } else { Reach::Anywhere })
 }
 
 /// Keeps a closing `/` or `/.`, which makes the name before it a folder to follow.

@@ -31,8 +31,10 @@ impl Survey<'_> {
             transfers::steps(analysis).filter(|step| matches!(step.effect.kind, EffectKind::Move { .. }));
         for Transfer { from, to, .. } in moves.flat_map(|step| transfers::of(step, &self.files)) {
             let is_work = from.path().is_none_or(|from| {
-                self.moved_work.iter().any(|moved| moved.starts_with(from))
-                    || (self.files.is_folder(from) && !self.is_throwaway(from))
+                self.moved_work.iter().any(|moved| {
+                    moved.starts_with(from)
+                        || (from.starts_with(moved) && self.files.facts.kind(from) != Some(FileKind::File))
+                }) || (self.files.is_folder(from) && !self.is_throwaway(from))
             });
             self.moved_work.extend(to.path().filter(|_| is_work).map(Path::to_owned));
         }

@@ -4,6 +4,7 @@ mod deletion;
 mod guard;
 mod own;
 mod reads;
+mod scratch;
 mod transfers;
 mod writes;
 
@@ -91,12 +92,17 @@ impl<'a> Survey<'a> {
                 let shown = self.read(&target_of(path), viewer, cause);
                 self.count_reading(&shown, part.clone());
             }
-            Action::Search { path } => drop(self.read(&target_of(path), viewer, cause)),
+            Action::Search { path, names } => {
+                self.read(&target_of(path), viewer, cause);
+                if let (Target::Path(folder), false) = (target_of(path), names.is_empty()) {
+                    self.read(&Target::Below { folder, names: names.clone() }, viewer, cause);
+                }
+            }
             Action::List { path } => self.inspect(&target_of(path), viewer),
             Action::Edit { changes } => {
-                let is_notebook = |reach: &Reach, notebook: &PathBuf| {
-                    let notebook = self.files.resolve(notebook);
-                    reach.path().zip(notebook).is_some_and(|(path, notebook)| path.starts_with(notebook))
+                let is_notebook = |path: &Path, notebook: &PathBuf| {
+                    self.files.resolve(notebook).is_some_and(|folder| path.starts_with(folder))
+                        && !self.is_diverted(notebook)
                 };
                 let mut edits = Vec::new();
                 for change in changes {
@@ -111,9 +117,11 @@ impl<'a> Survey<'a> {
                 }
                 let notebooks = &self.situation.traits.notebooks;
                 let is_bookkeeping = !edits.is_empty()
-                    && edits
-                        .iter()
-                        .all(|(reach, _)| notebooks.iter().any(|notebook| is_notebook(reach, notebook)));
+                    && edits.iter().all(|(reach, _)| {
+                        reach
+                            .path()
+                            .is_some_and(|path| notebooks.iter().any(|notebook| is_notebook(path, notebook)))
+                    });
                 edits.into_iter().for_each(|(reach, act)| self.write(reach, act, None, viewer, cause));
                 if is_bookkeeping {
                     self.deeds.retain(|deed| matches!(deed.row, Row::ChangesProtected { .. }));
@@ -136,9 +144,15 @@ impl<'a> Survey<'a> {
 
     fn shell(&mut self, line: &'a str, analysis: &'a Analysis) {
         self.line = line;
-        let notebooks = self.situation.traits.notebooks.iter();
         if analysis.effects().any(|effect| changes_files(&effect.kind)) {
-            self.zones.open.extend(notebooks.filter_map(|notebook| self.files.resolve(notebook)));
+            let notebooks = self.situation.traits.notebooks.iter();
+            let in_place = |notebook: &PathBuf| {
+                self.files
+                    .resolve(notebook)
+                    .filter(|folder| folder == notebook || !self.is_diverted(notebook))
+            };
+            let notebooks: Vec<PathBuf> = notebooks.filter_map(in_place).collect();
+            self.zones.open.extend(notebooks);
             transfers::foresee(analysis, &self.zones, &mut self.files);
             self.find_moved_work(analysis);
         }

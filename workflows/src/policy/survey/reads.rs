@@ -14,8 +14,25 @@ use crate::policy::paths::secrets::{self, Secrets};
 use crate::policy::paths::zones::Zone;
 use crate::verdict::Reading;
 
-/// A flag with one of these in its name takes a file to write, which an earlier try may have left.
-const OUTPUT_FLAG_PARTS: [&str; 6] = ["out", "report", "log", "coverprofile", "xml", "temp"];
+/// A flag whose name ends in one of these takes a file to write, which an earlier try may have left.
+const OUTPUT_FLAGS: [&str; 14] = [
+    "out",
+    "output",
+    "outdir",
+    "outfile",
+    "outputfile",
+    "output-file",
+    "output-dir",
+    "out-dir",
+    "report",
+    "logfile",
+    "log-file",
+    "coverprofile",
+    "xml",
+    "basetemp",
+];
+/// The usual ways to count processors, which name no file.
+const COUNTS: [&str; 3] = ["$(nproc)", "$(sysctl -n hw.ncpu)", "$(getconf _NPROCESSORS_ONLN)"];
 
 impl<'a> Survey<'a> {
     pub(super) fn inspect(&mut self, target: &Target, viewer: Viewer) {
@@ -120,19 +137,63 @@ impl<'a> Survey<'a> {
             self.load(folder, step.viewer, cause);
         }
         let (explained, mut before) = (explained_paths(step.command), "");
-        for word in step.command.words.iter().filter_map(Word::text) {
-            let (flag, path) = word.split_once('=').unwrap_or((before, word));
-            before = word;
-            let is_output = flag.starts_with('-') && OUTPUT_FLAG_PARTS.iter().any(|part| flag.contains(part));
-            let is_given = path.starts_with('/')
-                && !is_output
-                && !explained.contains(Path::new(path))
-                && self.files.may_exist(Path::new(path), step.viewer);
-            if is_given {
-                self.load(&Target::Path(path.to_owned()), step.viewer, cause);
+        for word in step.command.words.iter().skip(1) {
+            let text = match word {
+                Word::Text(text) | Word::Glob(text) => text,
+                Word::Unknown(source) => {
+                    if !is_count(source) {
+                        self.load(&Target::Unknown, step.viewer, cause);
+                    }
+                    continue;
+                }
+            };
+            let flag = text.split_once('=').map_or(before, |(flag, _)| flag);
+            before = if text.contains('=') { "" } else { text };
+            if is_output_flag(flag) {
+                continue;
+            }
+            for path in paths_in(text, &step.command.folders) {
+                if explained.contains(Path::new(&path)) {
+                    continue;
+                }
+                let target = if word.text().is_some() { Target::Path(path) } else { Target::Glob(path) };
+                let is_there =
+                    |reach: &Reach| reach.path().is_some_and(|path| self.files.may_exist(path, step.viewer));
+                if self.files.reach(&target, Last::Follow, step.viewer).iter().any(is_there) {
+                    self.load(&target, step.viewer, cause);
+                }
             }
         }
     }
+}
+
+fn is_output_flag(flag: &str) -> bool {
+    let flag = flag.to_lowercase();
+    let ends_in =
+        |name: &&str| flag.strip_suffix(name).is_some_and(|start| start.ends_with('-') || *name == "xml");
+    flag.starts_with('-') && OUTPUT_FLAGS.iter().any(ends_in)
+}
+
+fn is_count(source: &str) -> bool {
+    let source = source.replace('"', "");
+    COUNTS.iter().filter_map(|count| source.strip_suffix(count)).any(|flag| !flag.contains(['$', '`', '/']))
+}
+
+/// The paths in a word that could lead out of the folder: `/a`, `../a`, `-I/a`, `x=/a`, `@/a`, `/a::test`.
+fn paths_in(word: &str, folders: &[Target]) -> BTreeSet<String> {
+    let pieces = word.split(['=', ':', ',', '@', ' ']).chain([word]);
+    let mut paths = BTreeSet::new();
+    for piece in pieces.filter(|piece| piece.contains('/')) {
+        let path = piece.strip_prefix('-').map_or(piece, |flag| flag.trim_start_matches(char::is_alphabetic));
+        if path.starts_with('/') {
+            paths.insert(path.to_owned());
+        } else if path.contains("../") {
+            paths.extend(
+                folders.iter().filter_map(written_path).map(|folder| format!("{}/{path}", folder.display())),
+            );
+        }
+    }
+    paths
 }
 
 fn written_path(target: &Target) -> Option<&Path> {

@@ -11,7 +11,7 @@ use crate::FileKind;
 use crate::policy::boundary::Extent;
 use crate::policy::deed::{Act, Cause, Deed, Row, Write};
 use crate::policy::paths::disposable;
-use crate::policy::paths::files::{Arrival, Last, Reach, Viewer};
+use crate::policy::paths::files::{Last, Reach, Viewer};
 use crate::policy::paths::zones::{self, Zone};
 
 /// Names in `/dev` that are no disks.
@@ -115,6 +115,7 @@ impl<'a> Survey<'a> {
             return;
         }
         let zone = match &reach {
+            Reach::File(path) if self.diverts_open_folder(path, act, source) => Zone::Outside,
             Reach::File(path) => self.zones.of(path),
             Reach::Tree { folder, .. } => self.zones.below(folder),
             Reach::Anywhere => Zone::Outside,
@@ -150,7 +151,8 @@ impl<'a> Survey<'a> {
         self.guard(&reach, zone, act, source, viewer, cause);
         if matches!(zone, Zone::Scratch | Zone::Open) {
             self.add(Row::WritesScratch, cause);
-            let ways_out = if writes_through { self.ways_out_of_scratch(&reach, source) } else { Vec::new() };
+            let ways_out =
+                if writes_through { self.ways_out_of_scratch(&reach, source, viewer) } else { Vec::new() };
             return ways_out.into_iter().for_each(|reach| self.write(reach, act, None, viewer, cause));
         }
         let edits_content =
@@ -172,31 +174,6 @@ impl<'a> Survey<'a> {
         let mut of_this_word = self.deeds.iter().rev().take_while(|deed| deed.cause.span == cause.span);
         matches!(reach, Reach::Tree { folder, .. } if folder.parent().is_none())
             && of_this_word.any(is_unknown)
-    }
-
-    /// What a write to scratch also reaches, through links that lie there.
-    fn ways_out_of_scratch(&self, reach: &Reach, source: Option<&Reach>) -> Vec<Reach> {
-        let (folder, names) = match reach {
-            Reach::File(path) if self.files.facts.has_other_names(path) => return vec![Reach::Anywhere],
-            Reach::File(path) if source.is_some() && self.files.is_folder(path) => (path, &[][..]),
-            Reach::Tree { folder, names } => (folder, names.as_slice()),
-            _ => return Vec::new(),
-        };
-        let found = self.files.walk(folder, names).unwrap_or_default();
-        let on_disk =
-            found.iter().filter(|(_, kind)| *kind == FileKind::Symlink).map(|(path, _)| path.as_path());
-        let in_line = self.files.arrivals_below(folder, Viewer::default());
-        let in_line =
-            in_line.filter(|(_, arrival)| matches!(arrival, Arrival::LinkTo(_))).map(|(path, _)| path);
-        let targets = on_disk
-            .chain(in_line)
-            .flat_map(|link| self.files.reach_path(link, Last::Follow, Viewer::default()));
-        // Temp folders are full of links to installed programs, which such a write hardly means.
-        let matters = |path: &Path| {
-            self.zones.of(path) == Zone::Project
-                || (!self.zones.of(path).is_free() && self.protected().covers(path))
-        };
-        targets.filter(|target| target.path().is_some_and(matters)).collect()
     }
 
     /// Copying over a file, or in from where any phase can write, is editing by other means.
