@@ -158,7 +158,7 @@ impl<'a> Survey<'a> {
                 }
                 let target = if word.text().is_some() { Target::Path(path) } else { Target::Glob(path) };
                 let is_there =
-                    |reach: &Reach| reach.path().is_some_and(|path| self.files.may_exist(path, step.viewer));
+                    |reach: &Reach| reach.path().is_none_or(|path| self.files.may_exist(path, step.viewer));
                 if self.files.reach(&target, Last::Follow, step.viewer).iter().any(is_there) {
                     self.load(&target, step.viewer, cause);
                 }
