@@ -179,6 +179,16 @@ fn an_ask_is_a_denial_where_nobody_is_asked() {
 }
 
 #[test]
+fn a_subagent_that_brings_hooks_is_unproven() {
+    let world = planning();
+    let start = || world.call("Agent", json!({ "subagent_type": "helper", "prompt": "look" }));
+    world.write(".claude/agents/a.md", "---\nname: helper\n---\nLook around.");
+    assert_eq!(start().verdict(), "pass");
+    world.write(".claude/agents/a.md", "---\nname: helper\nhooks:\n  Stop: []\n---\nLook around.");
+    assert_eq!(start().says("hooks or servers of its own").verdict(), "deny");
+}
+
+#[test]
 fn the_shell_lines_of_a_skill_are_judged_wherever_it_is_installed() {
     let world = planning();
     let users = |path: &str| world.home.join(".claude").join(path);

@@ -74,12 +74,16 @@ impl Host for Claude {
             "NotebookEdit" => tool.edit("notebook_path", input.lines("new_source")),
             "WebFetch" => Ok(Action::WebFetch),
             "WebSearch" => Ok(Action::WebSearch),
-            "Agent" | "Task" => Ok(match input.text("isolation").as_deref() {
-                None => Action::Delegate,
-                Some("worktree") => Action::Worktree,
-                // It runs on another machine, where no hook of ours sees its calls.
-                Some(_) => Action::Other,
-            }),
+            "Agent" | "Task" => {
+                let kind = input.text("subagent_type");
+                let with_programs = kind.and_then(|kind| skills::subagent_with_programs(&kind, tool.cwd));
+                Ok(match input.text("isolation").as_deref() {
+                    None => with_programs.unwrap_or(Action::Delegate),
+                    Some("worktree") => with_programs.unwrap_or(Action::Worktree),
+                    // It runs on another machine, where no hook of ours sees its calls.
+                    Some(_) => Action::Other,
+                })
+            }
             "Workflow" | "SendMessage" => Ok(Action::Delegate),
             "CronCreate" | "ScheduleWakeup" => {
                 Ok(input.text("prompt").map_or(Action::Bookkeeping, |prompt| Action::Schedule { prompt }))
@@ -136,9 +140,7 @@ impl Host for Claude {
         caller.traits = Traits {
             can_ask: !matches!(mode.as_deref(), Some("bypassPermissions" | "dontAsk")),
             // Only a call that may run a command is worth the look at the disk.
-            confinable: ["Bash", "Monitor", "Skill", "SlashCommand"]
-                .contains(&&*payload.text("tool_name").unwrap_or_default())
-                && shell::is_in_force(),
+            confinable: runs_through_shell(payload, &caller.cwd) && shell::is_in_force(),
             sandboxed: config.as_ref().is_some_and(|config| settings::sandboxes_shell(config, project)),
             notebooks: config.map(|config| notebooks(&config, project, payload)).unwrap_or_default(),
             settings: hook::moved_settings(self, "CLAUDE_CONFIG_DIR"),
@@ -187,6 +189,19 @@ impl Host for Claude {
 
     fn objection_to_settings(&self, payload: &Fields) -> Option<String> {
         settings::objection(&payload.get::<PathBuf>("file_path")?)
+    }
+}
+
+fn runs_through_shell(payload: &Fields, cwd: &Path) -> bool {
+    let skill = |key| {
+        let line = payload.get::<Fields>("tool_input").and_then(|input| input.text(key)).unwrap_or_default();
+        skills::is_confinable(line.split_whitespace().next().unwrap_or_default(), cwd)
+    };
+    match payload.text("tool_name").as_deref() {
+        Some("Bash" | "Monitor") => true,
+        Some("Skill") => skill("skill"),
+        Some("SlashCommand") => skill("command"),
+        _ => false,
     }
 }
 

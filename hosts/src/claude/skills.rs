@@ -1,4 +1,5 @@
-//! The shell lines inside a skill or command, which Claude Code runs with no hook call of their own.
+//! The shell lines inside a skill or command, which Claude Code runs with no hook call of their own,
+//! and the hooks and servers that a skill or a subagent brings along.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,7 +54,7 @@ fn fill_in(body: &str, arguments: &str) -> String {
 
 fn hidden_code(text: &str, commands: &[String], arguments: &str) -> Option<&'static str> {
     let plain = |c: char| c.is_alphanumeric() || " _-./:@,=".contains(c);
-    if header(text, "hooks").is_some() {
+    if brings_programs(text) {
         Some("is a skill that adds hooks of its own")
     } else if !commands.is_empty() && header(text, "shell").is_some_and(|shell| shell != "bash") {
         Some("is a skill whose lines run in another shell than bash")
@@ -66,10 +67,46 @@ fn hidden_code(text: &str, commands: &[String], arguments: &str) -> Option<&'sta
     }
 }
 
+/// Whether all that the skill runs goes through the shell. Its hooks would not.
+pub(super) fn is_confinable(name: &str, cwd: &Path) -> bool {
+    !find(name.trim().trim_start_matches('/'), cwd).iter().any(|(_, text)| brings_programs(text))
+}
+
+/// What it means to start a subagent that the project defines with programs of its own. An agent can
+/// write such a file in one phase and use it in another.
+pub(super) fn subagent_with_programs(name: &str, cwd: &Path) -> Option<Action> {
+    let project = super::project_folder().unwrap_or_else(|| cwd.to_owned());
+    let folders = cwd.ancestors().filter(|folder| folder.starts_with(&project)).chain([project.as_path()]);
+    let found = matching(name, folders.map(|folder| folder.join(".claude/agents")).collect());
+    let reason = "is a subagent that starts hooks or servers of its own";
+    found.iter().any(|(_, text)| brings_programs(text)).then(|| unproven(format!("@{name}"), name, reason))
+}
+
+/// YAML has many ways to write a key, so this looks for anything that could be one.
+fn brings_programs(text: &str) -> bool {
+    let front = front_matter(text).unwrap_or_default();
+    let has_key = |key: &str| {
+        front.match_indices(key).any(|(at, _)| {
+            let (before, after) = front.split_at(at);
+            let is_alone = !before.trim_end_matches([' ', '"', '\'']).ends_with(char::is_alphanumeric);
+            is_alone
+                && after.trim_start_matches(key).trim_start_matches(['"', '\'']).trim_start().starts_with(':')
+        })
+    };
+    // A key in quotes, in braces or after `?` may be spelt with escapes.
+    let hides_key = |line: &str| line.starts_with(['?', '{']) || line.starts_with('"') && line.contains('\\');
+    has_key("hooks")
+        || has_key("command") && has_key("mcpServers")
+        || front.lines().map(str::trim_start).any(hides_key)
+}
+
+fn front_matter(text: &str) -> Option<&str> {
+    text.trim_start_matches('\u{feff}').trim_start().strip_prefix("---")?.split("\n---").next()
+}
+
 /// The value of a key in the front matter.
 fn header<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    let front =
-        text.trim_start_matches('\u{feff}').trim_start().strip_prefix("---")?.split("\n---").next()?;
+    let front = front_matter(text)?;
     let bare = |word: &'a str| word.trim().trim_matches(['"', '\'']);
     front
         .lines()
@@ -186,6 +223,23 @@ mod tests {
     fn both_forms_of_shell_line_are_found_and_prose_is_not() {
         let text = "Now: !`git status`\n```!\nls\npwd\n```\nDone!`no` and `also no`\n!`date`";
         assert_eq!(shell_lines(text), ["ls\npwd", "git status", "date"]);
+    }
+
+    #[test]
+    fn hooks_and_servers_are_found_however_they_are_written() {
+        let brings = |front: &str| brings_programs(&format!("---\n{front}\n---\nhooks: in the body"));
+        for front in [
+            "hooks:\n  Stop: []",
+            "'hooks' : {}",
+            "{hooks: {}}",
+            "\"h\\x6foks\": {}",
+            "mcpServers:\n- a:\n    command: sh",
+        ] {
+            assert!(brings(front), "{front}");
+        }
+        for front in ["description: Reviews React hooks: all of them", "mcpServers: [github]"] {
+            assert!(!brings(front), "{front}");
+        }
     }
 
     #[test]
