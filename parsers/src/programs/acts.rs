@@ -57,7 +57,6 @@ pub fn named(name: &str) -> Option<Act> {
         "output" => Each(output),
         "produce" => Each(produce),
         "fill" => Each(fill),
-        "fill-scratch" => Each(fill_scratch),
         "remove" => Each(|call, file| remove(call, file, false)),
         "remove-tree" => Each(|call, file| remove(call, file, true)),
         "metadata" => {
@@ -188,16 +187,6 @@ fn is_binary_name(name: &str) -> bool {
 /// Writes files of its own choosing below a folder.
 pub fn fill(call: &mut Call, folder: &Arg) {
     call.touch(folder, |folder| EffectKind::Edit(words::below(folder, &[])));
-}
-
-/// Any phase may have left links in scratch, under the names that git is about to write.
-pub fn fill_scratch(call: &mut Call, folder: &Arg) {
-    let here = format!("{}/", call.shell.surroundings().cwd());
-    let is_elsewhere =
-        call.path(folder).is_none_or(|path| !format!("{path}/").starts_with(&here) || path.contains(".."));
-    if is_elsewhere && call.targets(folder).iter().any(words::may_be_planted) {
-        fill(call, folder);
-    }
 }
 
 pub fn remove(call: &mut Call, file: &Arg, recursive: bool) {

@@ -277,17 +277,29 @@ pub fn new_repository(call: &mut Call, _: &str) {
     };
     let place = place.unwrap_or_else(|| call.implied("."));
     call.touch(&place, EffectKind::Create);
-    if call.name == "git init" {
-        acts::fill_scratch(call, &place);
-    }
     // A `.git` that is already there may lead to any repository.
+    if call.name == "git init" && call.has("--bare --shared --separate-git-dir") {
+        call.unproven("may change a repository that is already there");
+    }
     let is_new_scratch = call.path(&place).is_some_and(|path| {
         let git = format!("{path}/.git");
-        path.starts_with("/tmp/")
-            && (!call.shell.surroundings().exists(&git) || call.shell.surroundings().is_folder(&git))
+        path.starts_with("/tmp/") && !call.shell.surroundings().exists(&git)
     });
-    if !is_new_scratch {
-        call.touch(&place, EffectKind::GitState);
+    match call.path(&place).filter(|_| is_new_scratch) {
+        Some(path) => call.report(EffectKind::Create(Target::Path(path + "/.git"))),
+        None => call.touch(&place, EffectKind::GitState),
+    }
+}
+
+/// Any phase may have left links in scratch, under the names of the patches.
+pub fn patch_folder(call: &mut Call, folder: &Arg) {
+    let here = format!("{}/", call.shell.surroundings().cwd());
+    for target in call.targets(folder).into_iter().filter(words::may_be_planted) {
+        match target {
+            Target::Path(path) if format!("{path}/").starts_with(&here) && !path.contains("..") => {}
+            Target::Path(path) => call.report(EffectKind::Edit(Target::Glob(path + "/*.patch"))),
+            _ => call.unproven("writes patches to a folder that cannot be told"),
+        }
     }
 }
 

@@ -102,6 +102,7 @@ pub fn named(name: &str) -> Option<Act> {
         "git-rm" => Whole(git::rm),
         "git-push" => Whole(git::push),
         "git-new-repository" => Whole(git::new_repository),
+        "git-patch-folder" => Each(git::patch_folder),
         "git-apply" => Whole(git::apply),
         "git-alias" => Whole(git::alias),
 
