@@ -18,13 +18,14 @@ ROOT = Path(__file__).resolve().parent.parent
 # The least share of the calls that must reach a function, for each tier.
 TIERS = [0.5, 0.1, 0.015]
 # valgrind knows neither Landlock nor this processor's own string functions, so it cannot report these.
-STRING_FUNCTIONS = ["mem*-evex*.o", "strlen-evex.o", "strcmp-evex.o", "str*chr*-evex.o"]
+STRING_FUNCTIONS = ["mem*-evex*.o", "strlen-evex.o", "strcmp-evex.o", "str*chr*-evex.o", "strcmp-avx2.o"]
 SANDBOX = ["phasewall_sandbox", "landlock", "seccompiler", "phasewall_shim7confine"]
 TEMPLATE = """/* Written by benches/layout.py. A name that is out of date costs only speed. */
 SECTIONS { .rodata.grammar : { *(.rodata.ts_*) } } INSERT AFTER .eh_frame;
 SECTIONS { .text.usual : {
 RULES
-} } INSERT AFTER .text;
+}
+.init : { KEEP(*(SORT_NONE(.init))) } } INSERT AFTER .text;
 """
 
 
