@@ -47,7 +47,6 @@ pub enum When {
     Always,
     AnyBit(u8, u32),
     OneOf(u8, &'static [u32]),
-    NotZero(u8),
 }
 
 /// A path in the caller's memory, with the descriptor that it is relative to.
@@ -180,7 +179,7 @@ const ON_EVERY_KERNEL: &[Trap] = &[
     (libc::SYS_connect, Always, |r| Call::Connect(r.address())),
     (libc::SYS_kill, Always, |r| Call::Kill { pid: r.int(0), signal: r.int(1) }),
     (libc::SYS_pidfd_send_signal, Always, |r| Call::KillByDescriptor { pidfd: r.int(0), signal: r.int(1) }),
-    (libc::SYS_prlimit64, When::NotZero(0), |r| if r.word(2) == 0 { Call::Harmless } else { Refused(Errno::PERM) }),
+    (libc::SYS_prlimit64, When::AnyBit(0, u32::MAX), |r| if r.word(2) == 0 { Call::Harmless } else { Refused(Errno::PERM) }),
     (libc::SYS_ioctl, When::OneOf(1, &FORBIDDEN_IOCTLS), |_| Refused(Errno::PERM)),
     // A listener of the command's own could answer for a broker that has died.
     (libc::SYS_seccomp, When::AnyBit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32), |_| Refused(Errno::BUSY)),

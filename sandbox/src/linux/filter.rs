@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::num::TryFromIntError;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 use rustix::io::Errno;
@@ -14,9 +15,9 @@ use super::calls::{self, When};
 use super::checked;
 use crate::{Error, Kernel};
 
-/// Stand-ins for two actions that seccompiler lacks: to tell the listener, and to go on to [`by_number`].
-const NOTIFY: SeccompAction = SeccompAction::Trace(0);
-const GO_ON: SeccompAction = SeccompAction::Trace(1);
+/// Where `seccomp_data` holds the call's number, and the low half of its first argument.
+const NUMBER: u32 = 0;
+const ARGUMENTS: u32 = 16;
 
 pub struct Filter {
     program: BpfProgram,
@@ -25,20 +26,10 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(kernel: Kernel) -> Result<Self, Error> {
-        let (always, sometimes): (Vec<_>, Vec<_>) =
-            calls::trapped(kernel).partition(|(_, when)| matches!(when, When::Always));
-        let mut program = (sometimes.into_iter().map(|(number, when)| Ok((number, rules(when)?))))
-            .collect::<Result<_, _>>()
-            .and_then(|rules| compile(rules, NOTIFY, GO_ON))
-            .map_err(io::Error::other)?;
-        for (following, step) in (0..).zip(program.iter_mut().rev()) {
-            if *step == give(NOTIFY.into()) {
-                *step = give(libc::SECCOMP_RET_USER_NOTIF);
-            } else if *step == give(GO_ON.into()) {
-                *step = jump(libc::BPF_JA, following, 0, 0);
-            }
-        }
-        program.extend(by_number(always.into_iter().map(|(number, _)| number as u32).collect())?);
+        // With no rules, seccompiler gives its check of the architecture and then a plain answer.
+        let mut program = compile(BTreeMap::new(), SeccompAction::Trap).map_err(io::Error::other)?;
+        program.pop_if(|last| *last == give(libc::SECCOMP_RET_ALLOW));
+        program.extend(traps(kernel).map_err(io::Error::other)?);
         // The flag came with Linux 5.19, as did ABI 2.
         Ok(Self { program, killable: kernel.abi >= 2 })
     }
@@ -55,23 +46,40 @@ impl Filter {
     }
 }
 
-/// Traps these calls, and refuses numbers that are unknown, as x32's are. It tests runs of numbers,
-/// because each launch pays the kernel to compile every instruction.
-fn by_number(mut numbers: Vec<u32>) -> io::Result<BpfProgram> {
+/// Each launch pays the kernel to compile every instruction, and seccompiler would write four times as
+/// many. The program is built from its end, so that its length is the way to the two answers there.
+fn traps(kernel: Kernel) -> Result<BpfProgram, TryFromIntError> {
+    let mut program = vec![give(libc::SECCOMP_RET_USER_NOTIF), give(libc::SECCOMP_RET_ALLOW)];
+    let to_trap = |program: &BpfProgram| u8::try_from(program.len() - 1);
+
+    let always = calls::trapped(kernel).filter(|(_, when)| matches!(when, When::Always));
+    let mut numbers: Vec<u32> = always.map(|(number, _)| number as u32).collect();
     numbers.sort_unstable();
-    let runs: Vec<_> = numbers.chunk_by(|one, next| one + 1 == *next).collect();
-    let mut program = vec![
-        sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: 0 },
-        jump(libc::BPF_JGT, calls::NEWEST_REVIEWED, 0, 1),
-        give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned()),
-    ];
-    let ends = runs.iter().filter_map(|run| run.first().zip(run.last()));
-    for (runs_left, (first, last)) in (0..runs.len()).rev().zip(ends) {
-        let to_the_end = u8::try_from(2 * runs_left + 1).map_err(io::Error::other)?;
-        program.push(jump(libc::BPF_JGE, *first, 0, to_the_end));
-        program.push(jump(libc::BPF_JGT, *last, 0, to_the_end));
+    let runs = numbers.chunk_by(|one, next| one + 1 == *next);
+    for (first, last) in runs.rev().filter_map(|run| run.first().zip(run.last())) {
+        program.push(jump(libc::BPF_JGT, *last, 0, to_trap(&program)?));
+        program.push(jump(libc::BPF_JGE, *first, 0, to_trap(&program)? - 1));
     }
-    program.extend([give(libc::SECCOMP_RET_ALLOW), give(libc::SECCOMP_RET_USER_NOTIF)]);
+
+    for (number, when) in calls::trapped(kernel) {
+        let (argument, test, values) = match &when {
+            When::Always => continue,
+            When::AnyBit(argument, bits) => (argument, libc::BPF_JSET, std::slice::from_ref(bits)),
+            When::OneOf(argument, values) => (argument, libc::BPF_JEQ, *values),
+        };
+        program.push(give(libc::SECCOMP_RET_ALLOW));
+        for value in values {
+            program.push(jump(test, *value, to_trap(&program)?, 0));
+        }
+        // The kernel ignores the high half of each argument that is tested.
+        program.push(load(ARGUMENTS + 8 * u32::from(*argument)));
+        program.push(jump(libc::BPF_JEQ, number as u32, 0, u8::try_from(values.len() + 2)?));
+    }
+
+    // The numbers of x32 are among the unknown ones.
+    let unknown = give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned());
+    program.extend([unknown, jump(libc::BPF_JGT, calls::NEWEST_REVIEWED, 0, 1), load(NUMBER)]);
+    program.reverse();
     Ok(program)
 }
 
@@ -83,11 +91,13 @@ pub fn is_confined() -> bool {
 
 /// Takes IP sockets from the calling thread, which is already confined, and from whatever it starts.
 pub fn forbid_network() -> Result<(), Error> {
-    let other_than = |family: &i32| condition(0, SeccompCmpOp::Ne, family.cast_unsigned());
+    let other_than = |family: &i32| {
+        SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family.cast_unsigned().into())
+    };
     let refuse = SeccompAction::Errno(libc::EACCES.cast_unsigned());
     let program = (calls::LOCAL_FAMILIES.iter().map(other_than).collect::<Result<_, _>>())
         .and_then(SeccompRule::new)
-        .and_then(|rule| compile([(libc::SYS_socket, vec![rule])].into(), refuse, SeccompAction::Allow))
+        .and_then(|rule| compile([(libc::SYS_socket, vec![rule])].into(), refuse))
         .map_err(io::Error::other)?;
     Ok(seccompiler::apply_filter(&program).map_err(io::Error::other)?)
 }
@@ -101,33 +111,12 @@ fn listen(program: *const libc::sock_fprog, flags: libc::c_ulong) -> Result<Owne
 }
 
 /// The program kills a caller of another architecture, which stops `int 0x80`.
-fn compile(
-    rules: BTreeMap<i64, Vec<SeccompRule>>,
-    action: SeccompAction,
-    otherwise: SeccompAction,
-) -> Result<BpfProgram, BackendError> {
-    SeccompFilter::new(rules, otherwise, action, std::env::consts::ARCH.try_into()?)?.try_into()
+fn compile(rules: BTreeMap<i64, Vec<SeccompRule>>, action: SeccompAction) -> Result<BpfProgram, BackendError> {
+    SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()
 }
 
-fn rules(when: When) -> Result<Vec<SeccompRule>, BackendError> {
-    let rule = |argument, test, value| SeccompRule::new(vec![condition(argument, test, value)?]);
-    match when {
-        When::Always => Ok(Vec::new()),
-        When::AnyBit(argument, bits) => (0..u32::BITS)
-            .map(|place| bits & (1 << place))
-            .filter(|bit| *bit != 0)
-            .map(|bit| rule(argument, SeccompCmpOp::MaskedEq(bit.into()), bit))
-            .collect(),
-        When::OneOf(argument, values) => {
-            values.iter().map(|value| rule(argument, SeccompCmpOp::Eq, *value)).collect()
-        }
-        When::NotZero(argument) => Ok(vec![rule(argument, SeccompCmpOp::Ne, 0)?]),
-    }
-}
-
-/// Compares the low 32 bits, as the kernel ignores the rest of each argument that is tested.
-fn condition(argument: u8, test: SeccompCmpOp, value: u32) -> Result<SeccompCondition, BackendError> {
-    SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value.into())
+fn load(offset: u32) -> sock_filter {
+    sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
 }
 
 fn jump(test: u32, k: u32, skip_if_true: u8, skip_if_false: u8) -> sock_filter {
@@ -142,8 +131,13 @@ fn give(action: u32) -> sock_filter {
 mod tests {
     use super::*;
 
-    /// What the program answers for a call whose arguments are all zero.
-    fn answer(program: &[sock_filter], architecture: u32, number: u32) -> u32 {
+    const OWN: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
+    const I386: u32 = 0x4000_0003;
+
+    /// What the program answers for a call with one argument that is not zero.
+    fn answer(program: &[sock_filter], architecture: u32, number: u32, (place, value): (u8, u32)) -> u32 {
+        let mut data = [0; 16];
+        (data[0], data[1], data[4 + 2 * usize::from(place)]) = (number, architecture, value);
         let (mut at, mut held) = (0, 0);
         loop {
             let sock_filter { code, jt, jf, k } = program[at];
@@ -151,31 +145,36 @@ mod tests {
             at += 1;
             match (u32::from(code) & 0x07, u32::from(code) & 0xf0) {
                 (libc::BPF_RET, _) => return k,
-                (libc::BPF_LD, _) => held = [number, architecture].get(k as usize / 4).map_or(0, |word| *word),
-                (libc::BPF_ALU, libc::BPF_AND) => held &= k,
-                (libc::BPF_JMP, libc::BPF_JA) => at += k as usize,
+                (libc::BPF_LD, _) => held = data[k as usize / 4],
                 (libc::BPF_JMP, libc::BPF_JEQ) => at += skip_by(held == k),
                 (libc::BPF_JMP, libc::BPF_JGE) => at += skip_by(held >= k),
                 (libc::BPF_JMP, libc::BPF_JGT) => at += skip_by(held > k),
+                (libc::BPF_JMP, libc::BPF_JSET) => at += skip_by(held & k != 0),
                 _ => panic!("unknown instruction {code:#x}"),
             }
         }
     }
 
     #[test]
-    fn every_number_gets_the_answer_that_the_table_gives_it() {
-        let (own, foreign) = (if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 }, 0x4000_0003);
+    fn every_call_gets_the_answer_that_the_table_gives_it() {
         for is_new in [false, true] {
             let kernel = Kernel { abi: 9, scopes: is_new, sockets: is_new };
             let program = Filter::new(kernel).unwrap().program;
             for number in (0..600).chain([0x4000_0002, u32::MAX]) {
-                let expected = match calls::trapped(kernel).find(|trap| trap.0 == i64::from(number)) {
-                    Some((_, When::Always)) => libc::SECCOMP_RET_USER_NOTIF,
-                    _ if number > calls::NEWEST_REVIEWED => libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned(),
-                    _ => libc::SECCOMP_RET_ALLOW,
-                };
-                assert_eq!(answer(&program, own, number), expected, "call {number}");
-                assert_eq!(answer(&program, foreign, number), libc::SECCOMP_RET_KILL_PROCESS, "call {number}");
+                let when = calls::trapped(kernel).find(|trap| trap.0 == i64::from(number)).map(|trap| trap.1);
+                let named = if let Some(When::OneOf(_, values)) = when { values } else { &[] };
+                let values = (0..32).map(|bit| 1 << bit).chain([0]).chain(named.iter().copied());
+                for (place, value) in values.flat_map(|value| (0..3).map(move |place| (place, value))) {
+                    let expected = match when {
+                        Some(When::Always) => libc::SECCOMP_RET_USER_NOTIF,
+                        Some(When::AnyBit(at, bits)) if at == place && value & bits != 0 => libc::SECCOMP_RET_USER_NOTIF,
+                        Some(When::OneOf(at, _)) if at == place && named.contains(&value) => libc::SECCOMP_RET_USER_NOTIF,
+                        _ if number > calls::NEWEST_REVIEWED => libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned(),
+                        _ => libc::SECCOMP_RET_ALLOW,
+                    };
+                    assert_eq!(answer(&program, OWN, number, (place, value)), expected, "{number} {place} {value:#x}");
+                }
+                assert_eq!(answer(&program, I386, number, (0, 0)), libc::SECCOMP_RET_KILL_PROCESS, "{number}");
             }
         }
     }

@@ -11,6 +11,7 @@ use super::resolve::{Entry, FileId, Found, Inode};
 use super::{Broker, Caller, PROCEED, Reply, is_writable};
 use crate::Change;
 use crate::linux::calls::At;
+use crate::linux::domain::DEVICES;
 use crate::linux::listener::Answer;
 
 /// The device numbers of `/dev/ptmx`, and of those that the Landlock domain grants.
@@ -32,6 +33,8 @@ impl Broker<'_> {
         }
         let path = match caller.string(at.address) {
             Err(Errno::PERM) => return self.leave_to_landlock(flags),
+            // Every shell opens one of these, and Landlock alone decides rightly whatever lies there.
+            Ok(path) if DEVICES.iter().any(|device| device.as_bytes() == path) => return self.leave_to_landlock(flags),
             path => path?,
         };
         let exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
