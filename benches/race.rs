@@ -1,6 +1,7 @@
 //! Times cases in turns, so that a busy moment hits them all alike.
 
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -66,11 +67,12 @@ impl<'a> Race<'a> {
 
     pub fn run(mut self, rounds: usize) -> anyhow::Result<()> {
         let mut times = vec![Vec::new(); self.cases.len()];
-        // The first round warms the caches. Each begins one case later, so that none always follows the same.
+        // The first round warms the caches. Each has its own order, so that no case always follows the same.
         for round in 0..=rounds {
             let mut turns: Vec<_> = self.cases.iter_mut().zip(&mut times).collect();
-            let first = round % turns.len();
-            turns.rotate_left(first);
+            turns.sort_by_cached_key(|((name, _), _)| {
+                BuildHasherDefault::<DefaultHasher>::new().hash_one((round, name))
+            });
             for ((name, turn), times) in turns {
                 let took = turn(round).with_context(|| name.clone())?;
                 times.extend((round > 0).then_some(took.as_secs_f64() * 1e3));
