@@ -53,6 +53,8 @@ pub async fn judge(shared: &Shared, request: Judge) -> Result<Ruling, Failure> {
 
 /// Has its turn once the verdict is sent, and lets a short round of upkeep finish first.
 async fn settle(shared: Shared) {
+    // The client may have been woken on this very processor.
+    std::thread::yield_now();
     let patience = Instant::now() + UPKEEP_PATIENCE;
     while shared.borrow().store.is_busy() && Instant::now() < patience {
         sleep(Duration::from_millis(1)).await;
