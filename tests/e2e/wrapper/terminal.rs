@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{OpenptFlags, grantpt, ioctl_tiocgptpeer, openpt, unlockpt};
 
 use super::{assert_unchanged, force, world_in};
-use crate::world::World;
+use crate::world::{World, eventually};
 
 const PROMPT: &str = "ready> ";
 /// Whoever runs the tests may have left descriptors open, which would change the numbers that bash gives its own.
@@ -54,6 +54,9 @@ impl Terminal {
     /// What the terminal shows after these keys, up to `end`.
     #[track_caller]
     fn press(&mut self, keys: &str, end: &str) -> String {
+        // Readline misses a Ctrl-C that comes before it is back to waiting for a key.
+        let status = format!("/proc/{}/stat", self.child.id());
+        eventually("the shell waits", || std::fs::read_to_string(&status).unwrap().contains(") S "));
         let mut keyboard = self.master.try_clone().unwrap();
         std::thread::scope(|scope| {
             scope.spawn(move || keyboard.write_all(keys.as_bytes()).unwrap());
