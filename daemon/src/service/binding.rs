@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use phasewall_protocol::{Binding, Caller, RunId, RunStatus};
+use phasewall_protocol::{Binding, Caller, RunId};
 
 use super::Service;
 use crate::git;
@@ -61,8 +61,7 @@ impl Service {
     pub(super) fn neighbours<'a>(&'a self, own: Option<&'a Run>) -> impl Iterator<Item = &'a Run> {
         self.runs.values().filter(move |run| {
             run.charter.binding == Binding::Project
-                && !run.charter.observed
-                && run.status() != RunStatus::Paused
+                && run.binds()
                 && own.is_none_or(|own| !own.charter.project.starts_with(&run.charter.project))
         })
     }

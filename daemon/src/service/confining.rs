@@ -182,7 +182,7 @@ impl Service {
         let unbound = Phase { hardened: true, ..Phase::fresh("", &rules, projects, &classes) };
         let binds = |run: &&Run| match purpose {
             Purpose::Check => run.confines_checks(),
-            _ => run.status() != RunStatus::Paused && !run.charter.observed,
+            _ => run.binds(),
         };
         let phase =
             run.filter(binds).map(|run| run.position(caller).map(|here| run.phase(&here))).transpose()?;
@@ -216,14 +216,16 @@ impl Service {
 }
 
 impl Run {
+    pub(super) fn binds(&self) -> bool {
+        !self.charter.observed && self.status() != RunStatus::Paused
+    }
+
     pub(super) fn wraps(&self, caller: &Caller) -> bool {
         let sets_environment = self.position(caller).is_ok_and(|here| {
             let rules = self.phase(&here).rules;
             !rules.blocked_env.is_empty() || !rules.env_overrides.is_empty()
         });
-        (self.charter.hardened || sets_environment)
-            && !self.charter.observed
-            && self.status() != RunStatus::Paused
+        (self.charter.hardened || sets_environment) && self.binds()
     }
 
     pub(super) fn holds_by_kernel(&self) -> bool {
@@ -232,12 +234,12 @@ impl Run {
 
     /// A check runs the agent's code, which must get no more there than it has itself.
     pub(super) fn confines_checks(&self) -> bool {
-        self.holds_by_kernel() && !self.charter.observed && self.status() != RunStatus::Paused
+        self.holds_by_kernel() && self.binds()
     }
 
     /// Whether the agent's commands must start confined.
     pub(super) fn confines(&self) -> bool {
-        self.charter.hardened && self.confines_checks()
+        self.charter.hardened && self.binds()
     }
 }
 

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use phasewall_hosts::Machine;
+use phasewall_parsers::Analysis;
 use phasewall_protocol::{Caller, Client, ClientError, Confine, Folders, Grant, HeldBy, Purpose, RunView};
 use phasewall_sandbox::{self as sandbox, Confinement, last_words};
 use phasewall_workflows::call::{Action, Call};
@@ -145,7 +146,10 @@ fn family(project: &Path) -> u32 {
 
 /// The call for a line, parsed under the watchdog.
 fn parse(line: &str, cwd: &Path) -> Call {
-    let analysis = watched(|| phasewall_parsers::analyze(line, &Machine::at(cwd)));
+    shell_call(line, cwd, watched(|| phasewall_parsers::analyze(line, &Machine::at(cwd))))
+}
+
+pub(crate) fn shell_call(line: &str, cwd: &Path, analysis: Analysis) -> Call {
     Call { tool: "Bash".into(), cwd: cwd.into(), action: Action::Shell { line: line.into(), analysis } }
 }
 

@@ -9,13 +9,13 @@ use phasewall_hosts::Machine;
 use phasewall_hosts::wording::{self, Way};
 use phasewall_parsers::{Analysis, Earlier, EffectKind, analyze_after, quote};
 use phasewall_protocol::{self as protocol, Admission, Admit, Caller, Client, Confine, Purpose, Ruling};
-use phasewall_workflows::call::{Action, Call, Traits};
+use phasewall_workflows::call::Traits;
 use phasewall_workflows::policy::Code;
 use phasewall_workflows::verdict::Decision;
 
 use super::real::is_same_file;
 use super::{Fault, tell};
-use crate::confine::{Lease, NOT_RUN, launch_admitted, watched};
+use crate::confine::{Lease, NOT_RUN, launch_admitted, shell_call, watched};
 
 pub struct Judge {
     pub client: Client,
@@ -50,7 +50,7 @@ impl Judge {
     /// If the line passes, this process becomes `bash` or ends as it does.
     pub fn launch(self, line: &str, earlier: Earlier, bash: Command) -> Result<ExitCode, Fault> {
         let knock = self.client.knock();
-        let call = self.call(line, self.analyze(line, earlier));
+        let call = shell_call(line, &self.caller.cwd, self.analyze(line, earlier));
         let (Admission { ruling, grant }, connection) =
             knock.ask_and_hold(Admit { caller: self.caller.clone(), call: call.clone() })?;
         if !announce(&ruling) {
@@ -88,13 +88,8 @@ impl Judge {
     }
 
     fn ask(&self, line: &str, analysis: Analysis, dry_run: bool) -> Result<Ruling, Fault> {
-        let call = self.call(line, analysis);
+        let call = shell_call(line, &self.caller.cwd, analysis);
         Ok(self.client.ask(protocol::Judge { caller: self.caller.clone(), call, dry_run })?)
-    }
-
-    fn call(&self, line: &str, analysis: Analysis) -> Call {
-        let action = Action::Shell { line: line.into(), analysis };
-        Call { tool: "Bash".into(), cwd: self.caller.cwd.clone(), action }
     }
 }
 
