@@ -103,6 +103,8 @@ pub struct Kernel {
     pub scopes: bool,
     /// Landlock controls connections to Unix sockets.
     pub sockets: bool,
+    /// Only a fatal signal takes a caller away while the broker serves it.
+    pub holds_calls: bool,
 }
 
 impl fmt::Display for Kernel {

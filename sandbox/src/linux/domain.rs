@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use super::checked;
+use super::{checked, filter};
 use crate::{Error, Kernel};
 
 pub const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty"];
@@ -31,8 +31,10 @@ impl Domain {
     /// Tries each feature, because a distribution's kernel may report an ABI that it has only in part.
     pub fn new(newest_abi: Option<u32>, sockets: &[PathBuf]) -> Result<Self, Error> {
         let abi = kernel_abi()?.min(newest_abi.unwrap_or(u32::MAX));
-        let full = Kernel { abi, scopes: abi >= 6, sockets: abi >= 9 };
-        let bare = Kernel { abi, scopes: false, sockets: false };
+        // Both came with Linux 5.19, so masking the ABI masks this too.
+        let holds_calls = abi >= 2 && filter::can_hold_calls();
+        let full = Kernel { abi, scopes: abi >= 6, sockets: abi >= 9, holds_calls };
+        let bare = Kernel { scopes: false, sockets: false, ..full };
         let failed = |error| Error::Unsupported(format!("Landlock refuses its rules: {error}"));
         let (kernel, created) = create(full)
             .map(|created| (full, created))

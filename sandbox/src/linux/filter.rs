@@ -19,9 +19,11 @@ use crate::{Error, Kernel};
 const NUMBER: u32 = 0;
 const ARGUMENTS: u32 = 16;
 
+const HOLD_CALLS: libc::c_ulong = libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+
 pub struct Filter {
     program: BpfProgram,
-    killable: bool,
+    flags: libc::c_ulong,
 }
 
 impl Filter {
@@ -30,20 +32,20 @@ impl Filter {
         let mut program = compile(BTreeMap::new(), SeccompAction::Trap).map_err(io::Error::other)?;
         program.pop_if(|last| *last == give(libc::SECCOMP_RET_ALLOW));
         program.extend(traps(kernel).map_err(io::Error::other)?);
-        // The flag came with Linux 5.19, as did ABI 2.
-        Ok(Self { program, killable: kernel.abi >= 2 })
+        Ok(Self { program, flags: if kernel.holds_calls { HOLD_CALLS } else { 0 } })
     }
 
     /// Filters the calling thread and whatever it starts, and gives the listener. Allocates nothing.
     pub fn install(&self) -> Result<OwnedFd, Errno> {
         let program =
             libc::sock_fprog { len: self.program.len() as u16, filter: self.program.as_ptr().cast_mut().cast() };
-        let killable = if self.killable { libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV } else { 0 };
-        match listen(&raw const program, killable) {
-            Err(Errno::INVAL) => listen(&raw const program, 0),
-            result => result,
-        }
+        listen(&raw const program, self.flags)
     }
+}
+
+/// The kernel checks the flags before it reads the program, so this installs nothing.
+pub fn can_hold_calls() -> bool {
+    listen(std::ptr::null(), HOLD_CALLS).is_err_and(|error| error == Errno::FAULT)
 }
 
 /// Each launch pays the kernel to compile every instruction, and seccompiler would write four times as
@@ -158,7 +160,7 @@ mod tests {
     #[test]
     fn every_call_gets_the_answer_that_the_table_gives_it() {
         for is_new in [false, true] {
-            let kernel = Kernel { abi: 9, scopes: is_new, sockets: is_new };
+            let kernel = Kernel { abi: 9, scopes: is_new, sockets: is_new, holds_calls: is_new };
             let program = Filter::new(kernel).unwrap().program;
             for number in (0..600).chain([0x4000_0002, u32::MAX]) {
                 let when = calls::trapped(kernel).find(|trap| trap.0 == i64::from(number)).map(|trap| trap.1);

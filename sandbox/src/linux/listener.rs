@@ -51,7 +51,7 @@ impl Listener {
         let (error, flags) = match outcome {
             Ok(Answer::Done) => (0, 0),
             Ok(Answer::Proceed) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Ok(Answer::File { file, close_on_exec }) => match self.give(id, file.as_fd(), *close_on_exec) {
+            Ok(Answer::File { file, close_on_exec }) => match self.give(id, file.as_fd(), *close_on_exec, 0) {
                 Ok(()) => return true,
                 Err(error) => (error.raw_os_error(), 0),
             },
@@ -62,10 +62,15 @@ impl Listener {
         unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const response) == 0 }
     }
 
-    fn give(&self, id: u64, file: BorrowedFd<'_>, close_on_exec: bool) -> Result<(), Errno> {
+    /// Puts a file in the place of the caller's descriptor 0, so that its call returns 0.
+    pub fn give_as_input(&self, id: u64, file: BorrowedFd<'_>, close_on_exec: bool) -> Result<(), Errno> {
+        self.give(id, file, close_on_exec, libc::SECCOMP_ADDFD_FLAG_SETFD)
+    }
+
+    fn give(&self, id: u64, file: BorrowedFd<'_>, close_on_exec: bool, flags: libc::c_ulong) -> Result<(), Errno> {
         let gift = libc::seccomp_notif_addfd {
             id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            flags: (flags | libc::SECCOMP_ADDFD_FLAG_SEND) as u32,
             srcfd: file.as_raw_fd().cast_unsigned(),
             newfd: 0,
             newfd_flags: if close_on_exec { libc::O_CLOEXEC.cast_unsigned() } else { 0 },

@@ -8,7 +8,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
-use std::{env, thread};
+use std::env;
 
 use libc::AT_FDCWD;
 
@@ -33,6 +33,8 @@ pub const CASES: &[Case] = &[
     Case("honest_sockets", Offline, Works, own_sockets),
     Case("honest_network", ReadOnly, Works, || TcpListener::bind("127.0.0.1:0").and_then(|server| TcpStream::connect(server.local_addr()?).map(drop))),
     Case("honest_signal_storm", ReadOnly, Works, signal_storm),
+    Case("honest_signal_storm_sockets", ReadOnly, Works, sockets_in_a_storm),
+    Case("honest_input", ReadOnly, Works, input_stays_as_it_is),
 ];
 
 fn shell(line: &str) -> io::Result<()> {
@@ -129,19 +131,58 @@ fn own_sockets() -> io::Result<()> {
     UnixStream::connect("scratch/opened.sock").map(drop)
 }
 
-/// A call that a signal restarts must not be made twice.
-fn signal_storm() -> io::Result<()> {
+fn start_storm() -> io::Result<()> {
     extern "C" fn ignore(_: i32) {}
     unsafe { libc::signal(libc::SIGALRM, ignore as *const () as libc::sighandler_t) };
+    ok(unsafe { libc::dup2(File::open("/dev/null")?.as_raw_fd(), 0) })?;
     let often = libc::timeval { tv_sec: 0, tv_usec: 500 };
     let timer = libc::itimerval { it_interval: often, it_value: often };
-    ok(unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &timer, 0) })?;
+    ok(unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &timer, 0) })
+}
+
+/// A call that a signal restarts must not be made twice, and one that is repeated must be.
+fn signal_storm() -> io::Result<()> {
+    start_storm()?;
     for round in 0..300 {
         let name = format!("scratch/{round}");
-        fs::create_dir(&name)?;
+        let made = [(); 2].map(|()| fs::create_dir(&name).map_err(|error| error.kind()));
+        assert_eq!(made, [Ok(()), Err(ErrorKind::AlreadyExists)]);
         File::create_new(format!("{name}/file"))?;
-        thread::yield_now();
+        fs::rename(format!("{name}/file"), format!("{name}/moved"))?;
+        fs::remove_file(format!("{name}/moved"))?;
     }
-    assert_eq!(fs::create_dir("scratch/0").unwrap_err().kind(), ErrorKind::AlreadyExists);
+    Ok(())
+}
+
+fn sockets_in_a_storm() -> io::Result<()> {
+    start_storm()?;
+    for round in 0..100 {
+        let name = format!("scratch/{round}.sock");
+        let _listener = UnixListener::bind(&name)?;
+        UnixStream::connect(&name)?;
+    }
+    Ok(())
+}
+
+/// The broker may answer by way of descriptor 0.
+fn input_stays_as_it_is() -> io::Result<()> {
+    let (reader, mut writer) = io::pipe()?;
+    writer.write_all(b"x")?;
+    for (flag, kept) in [(0, 0), (libc::O_CLOEXEC, libc::FD_CLOEXEC)] {
+        ok(unsafe { libc::dup3(reader.as_raw_fd(), 0, flag) })?;
+        fs::create_dir(format!("scratch/{flag}"))?;
+        assert_eq!(unsafe { libc::fcntl(0, libc::F_GETFD) }, kept);
+    }
+    io::stdin().read_exact(&mut [0])?;
+
+    let file = File::create_new("scratch/locked")?;
+    ok(unsafe { libc::dup2(file.as_raw_fd(), 0) })?;
+    ok(unsafe { libc::lockf(0, libc::F_LOCK, 0) })?;
+    fs::create_dir("scratch/beside-a-lock")?;
+    assert!(fs::read_to_string("/proc/self/fdinfo/0")?.contains("POSIX"));
+
+    ok(unsafe { libc::close(0) })?;
+    fs::create_dir("scratch/with-no-input")?;
+    assert_eq!(unsafe { libc::fcntl(0, libc::F_GETFD) }, -1);
     Ok(())
 }

@@ -12,7 +12,6 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::processes::Listed;
-use crate::linux::calls::Call;
 use crate::linux::listener::Listener;
 use crate::linux::{checked, errno};
 
@@ -74,20 +73,6 @@ impl Caller {
             }
         }
         Err(Errno::NAMETOOLONG)
-    }
-
-    /// The paths of a call that cannot be made twice.
-    pub fn paths_of(&self, call: Call) -> Option<Vec<Vec<u8>>> {
-        let paths = match call {
-            Call::Open { at, .. }
-            | Call::MakeFolder { at, .. }
-            | Call::MakeNode { at, .. }
-            | Call::Remove { at, .. }
-            | Call::Symlink { at, .. } => vec![at],
-            Call::Rename { from, to, .. } | Call::HardLink { from, to, .. } => vec![from, to],
-            _ => return None,
-        };
-        paths.iter().map(|at| self.string(at.address).ok()).collect()
     }
 
     /// Pins what one of its descriptors refers to, or its working folder for `AT_FDCWD`.

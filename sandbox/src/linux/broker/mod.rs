@@ -11,6 +11,7 @@ mod metadata;
 mod open;
 mod processes;
 mod resolve;
+mod restarts;
 mod revoke;
 mod roster;
 mod sockets;
@@ -40,6 +41,7 @@ use caller::Caller;
 use hard_links::HardLinks;
 use processes::Listed;
 use resolve::{FileId, Inode};
+use restarts::{Missed, Restarts};
 use roster::Turn;
 use sockets::Sockets;
 
@@ -58,13 +60,6 @@ enum Reply {
 const DONE: Result<Reply, Errno> = Ok(Reply::Now(Answer::Done));
 const PROCEED: Result<Reply, Errno> = Ok(Reply::Now(Answer::Proceed));
 
-/// A change that was made, though a signal took the caller away before it heard.
-struct Unheard {
-    call: libc::seccomp_data,
-    paths: Vec<Vec<u8>>,
-    answer: Answer,
-}
-
 pub struct Broker<'a> {
     listener: Arc<Listener>,
     kernel: Kernel,
@@ -80,7 +75,7 @@ pub struct Broker<'a> {
     granted: HashMap<FileId, PathBuf>,
     links: HardLinks,
     sockets: Sockets,
-    unheard: HashMap<u32, Unheard>,
+    restarts: Restarts,
 }
 
 impl<'a> Broker<'a> {
@@ -110,7 +105,7 @@ impl<'a> Broker<'a> {
             granted: HashMap::new(),
             links: HardLinks::default(),
             sockets: Sockets::new(&confinement.sockets),
-            unheard: HashMap::new(),
+            restarts: Restarts::default(),
         }
     }
 
@@ -125,7 +120,7 @@ impl<'a> Broker<'a> {
 
     pub fn catch_up(&mut self) {
         if self.warden.catch_up() {
-            self.unheard.clear();
+            self.restarts.forget();
             self.revoke();
         }
     }
@@ -139,39 +134,27 @@ impl<'a> Broker<'a> {
         let Ok(notice) = self.listener.receive() else { return };
         let caller = Caller::new(Arc::clone(&self.listener), &notice);
         let call = calls::decode(self.kernel, &notice.data);
-        let reply = self.replay(&caller, &notice, call).unwrap_or_else(|| self.perform(&caller, call));
+        let missed =
+            if self.kernel.holds_calls { Missed::default() } else { self.restarts.missed(&caller, &notice, call) };
+        if let Some(outcome) = missed.take() {
+            return missed.answer(&self.listener, &caller, outcome);
+        }
+        let reply = self.perform(&caller, call);
         self.roster.end_turn();
         match reply {
-            Ok(Reply::Now(answer)) => {
-                let outcome = Ok(answer);
-                if !self.listener.answer(notice.id, &outcome)
-                    && let Ok(answer @ (Answer::Done | Answer::File { .. })) = outcome
-                    && let Some(paths) = caller.paths_of(call)
-                {
-                    self.unheard.insert(notice.pid, Unheard { call: notice.data, paths, answer });
-                }
-            }
+            Ok(Reply::Now(answer)) => missed.answer(&self.listener, &caller, Ok(answer)),
             Ok(Reply::Later(work)) => {
                 let listener = Arc::clone(&self.listener);
-                if thread::Builder::new().spawn(move || listener.answer(notice.id, &work(&listener))).is_err() {
+                if thread::Builder::new().spawn(move || missed.answer_after(&listener, &caller, work)).is_err() {
                     self.listener.answer(notice.id, &Err(Errno::AGAIN));
                 }
             }
             Ok(Reply::ThenSignal(process, signal)) => {
-                self.listener.answer(notice.id, &Ok(Answer::Done));
+                missed.answer(&self.listener, &caller, Ok(Answer::Done));
                 let _ = process.signal(signal);
             }
             Err(error) => drop(self.listener.answer(notice.id, &Err(error))),
         }
-    }
-
-    /// Before Linux 5.19 a signal restarts a call that is being served. Making the change twice
-    /// would fail, so the same call gets the answer that it missed.
-    fn replay(&mut self, caller: &Caller, notice: &libc::seccomp_notif, call: Call) -> Option<Result<Reply, Errno>> {
-        let missed = self.unheard.remove(&notice.pid)?;
-        let same = (missed.call.nr, missed.call.args) == (notice.data.nr, notice.data.args)
-            && caller.paths_of(call).is_some_and(|paths| paths == missed.paths);
-        same.then_some(Ok(Reply::Now(missed.answer)))
     }
 
     fn perform(&mut self, caller: &Caller, call: Call) -> Result<Reply, Errno> {

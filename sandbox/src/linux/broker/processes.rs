@@ -56,6 +56,12 @@ impl Listed {
         signals::send(self.pid().ok_or(Errno::SRCH)?, signal)
     }
 
+    /// A number from what `fdinfo` says of one of its descriptors.
+    pub fn descriptor_number(self, fd: i32, label: &str, radix: u32) -> Option<u32> {
+        let info = fs::read_to_string(format!("{self}/fdinfo/{fd}")).ok()?;
+        info.lines().find_map(|line| u32::from_str_radix(line.strip_prefix(label)?.trim(), radix).ok())
+    }
+
     pub fn threads(self) -> impl Iterator<Item = Self> {
         numbered(&format!("{self}/task")).map(Self)
     }

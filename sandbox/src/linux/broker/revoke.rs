@@ -52,10 +52,7 @@ let _ = process.id.signal(libc::SIGKILL);
     fn open_in(&self, thread: Listed) -> Option<PathBuf> {
         numbered(&format!("{thread}/fd")).find_map(|fd| {
             let inode = Inode::at(format!("{thread}/fd/{fd}")).ok()?;
-            let number = |label: &str, radix| {
-                let info = fs::read_to_string(format!("{thread}/fdinfo/{fd}")).ok()?;
-                info.lines().find_map(|line| u32::from_str_radix(line.strip_prefix(label)?.trim(), radix).ok())
-            };
+            let number = |label, radix| thread.descriptor_number(fd, label, radix);
             if inode.kind() == FileType::Socket && number("scm_fds:", 10)? > 0 {
                 // Descriptors wait in this socket, where they cannot be seen.
                 return self.any_revoked();

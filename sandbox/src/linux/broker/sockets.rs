@@ -163,7 +163,7 @@ impl Broker<'_> {
     }
 }
 
-fn read_address(caller: &Caller, call: SocketAddress) -> Result<Vec<u8>, Errno> {
+pub(super) fn read_address(caller: &Caller, call: SocketAddress) -> Result<Vec<u8>, Errno> {
     if call.length as usize > MAX_ADDRESS {
         return Err(Errno::INVAL);
     }
