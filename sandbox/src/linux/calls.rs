@@ -89,21 +89,56 @@ pub struct SocketAddress {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Call {
-    Open { at: At, flags: i32, mode: u32 },
-    MakeFolder { at: At, mode: u32 },
-    MakeNode { at: At, mode: u32 },
-    Remove { at: At, flags: i32 },
-    Rename { from: At, to: At, flags: u32 },
-    HardLink { from: At, to: At, flags: i32 },
-    Symlink { target: u64, at: At },
+    Open {
+        at: At,
+        flags: i32,
+        mode: u32,
+    },
+    MakeFolder {
+        at: At,
+        mode: u32,
+    },
+    MakeNode {
+        at: At,
+        mode: u32,
+    },
+    Remove {
+        at: At,
+        flags: i32,
+    },
+    Rename {
+        from: At,
+        to: At,
+        flags: u32,
+    },
+    HardLink {
+        from: At,
+        to: At,
+        flags: i32,
+    },
+    Symlink {
+        target: u64,
+        at: At,
+    },
     Set(Subject, Metadata),
-    Socket { family: i32, kind: i32 },
+    Socket {
+        family: i32,
+        kind: i32,
+    },
     Bind(SocketAddress),
     Connect(SocketAddress),
-    Kill { pid: i32, signal: i32 },
-    KillByDescriptor { pidfd: i32, signal: i32 },
+    Kill {
+        pid: i32,
+        signal: i32,
+    },
+    KillByDescriptor {
+        pidfd: i32,
+        signal: i32,
+    },
     /// Aims signals at a process or thread in some other way.
-    Aim { pid: i32 },
+    Aim {
+        pid: i32,
+    },
     Harmless,
     Refused(Errno),
 }
@@ -144,7 +179,11 @@ impl Registers {
     /// `utimensat` and `futimesat` take a null path to mean the descriptor itself.
     fn times(self, unit: TimeUnit, flags: i32) -> Call {
         let times = Metadata::Times(self.word(2), unit);
-        if self.word(1) == 0 { Call::Set(Subject::Descriptor(self.int(0)), times) } else { set(self.at(0), flags, times) }
+        if self.word(1) == 0 {
+            Call::Set(Subject::Descriptor(self.int(0)), times)
+        } else {
+            set(self.at(0), flags, times)
+        }
     }
 }
 

@@ -37,8 +37,10 @@ impl Filter {
 
     /// Filters the calling thread and whatever it starts, and gives the listener. Allocates nothing.
     pub fn install(&self) -> Result<OwnedFd, Errno> {
-        let program =
-            libc::sock_fprog { len: self.program.len() as u16, filter: self.program.as_ptr().cast_mut().cast() };
+        let program = libc::sock_fprog {
+            len: self.program.len() as u16,
+            filter: self.program.as_ptr().cast_mut().cast(),
+        };
         listen(&raw const program, self.flags)
     }
 }
@@ -107,13 +109,17 @@ pub fn forbid_network() -> Result<(), Error> {
 fn listen(program: *const libc::sock_fprog, flags: libc::c_ulong) -> Result<OwnedFd, Errno> {
     let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     // SAFETY: the kernel only reads the program, and reports a bad address as an error.
-    let fd = checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, program) })?;
+    let fd =
+        checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, program) })?;
     // SAFETY: the call returned a new descriptor, which nothing else owns.
     Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }
 
 /// The program kills a caller of another architecture, which stops `int 0x80`.
-fn compile(rules: BTreeMap<i64, Vec<SeccompRule>>, action: SeccompAction) -> Result<BpfProgram, BackendError> {
+fn compile(
+    rules: BTreeMap<i64, Vec<SeccompRule>>,
+    action: SeccompAction,
+) -> Result<BpfProgram, BackendError> {
     SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()
 }
 
@@ -169,14 +175,28 @@ mod tests {
                 for (place, value) in values.flat_map(|value| (0..3).map(move |place| (place, value))) {
                     let expected = match when {
                         Some(When::Always) => libc::SECCOMP_RET_USER_NOTIF,
-                        Some(When::AnyBit(at, bits)) if at == place && value & bits != 0 => libc::SECCOMP_RET_USER_NOTIF,
-                        Some(When::OneOf(at, _)) if at == place && named.contains(&value) => libc::SECCOMP_RET_USER_NOTIF,
-                        _ if number > calls::NEWEST_REVIEWED => libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned(),
+                        Some(When::AnyBit(at, bits)) if at == place && value & bits != 0 => {
+                            libc::SECCOMP_RET_USER_NOTIF
+                        }
+                        Some(When::OneOf(at, _)) if at == place && named.contains(&value) => {
+                            libc::SECCOMP_RET_USER_NOTIF
+                        }
+                        _ if number > calls::NEWEST_REVIEWED => {
+                            libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned()
+                        }
                         _ => libc::SECCOMP_RET_ALLOW,
                     };
-                    assert_eq!(answer(&program, OWN, number, (place, value)), expected, "{number} {place} {value:#x}");
+                    assert_eq!(
+                        answer(&program, OWN, number, (place, value)),
+                        expected,
+                        "{number} {place} {value:#x}"
+                    );
                 }
-                assert_eq!(answer(&program, I386, number, (0, 0)), libc::SECCOMP_RET_KILL_PROCESS, "{number}");
+                assert_eq!(
+                    answer(&program, I386, number, (0, 0)),
+                    libc::SECCOMP_RET_KILL_PROCESS,
+                    "{number}"
+                );
             }
         }
     }

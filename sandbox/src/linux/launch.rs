@@ -15,7 +15,8 @@ use std::process::{Command, ExitStatus};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags,
 };
 use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 
@@ -43,7 +44,11 @@ const ENDED_BUT_OTHERS_LIVE: u8 = 2;
 ///
 /// This forks, and the warden carries on in the copy, so no other thread may hold a lock that it
 /// needs. A process that [is confined](super::is_confined) shares its broker and does not call this.
-pub fn run(command: Command, confinement: &Confinement, warden: &mut dyn Warden) -> Result<ExitStatus, Error> {
+pub fn run(
+    command: Command,
+    confinement: &Confinement,
+    warden: &mut dyn Warden,
+) -> Result<ExitStatus, Error> {
     // As files, because a host's own sandbox may forbid the calls that are particular to sockets.
     let (ours, theirs) = UnixStream::pair()?;
     let (ours, theirs) = (File::from(OwnedFd::from(ours)), File::from(OwnedFd::from(theirs)));
@@ -182,7 +187,12 @@ impl<'a> Supervisor<'a> {
                         close_inherited();
                     }
                     if let Some(channel) = launcher.take() {
-                        tell(channel, if others_live { ENDED_BUT_OTHERS_LIVE } else { ENDED }, status, &words);
+                        tell(
+                            channel,
+                            if others_live { ENDED_BUT_OTHERS_LIVE } else { ENDED },
+                            status,
+                            &words,
+                        );
                     }
                 }
                 if !others_live {
@@ -239,7 +249,9 @@ fn spawn(mut command: Command, domain: Domain, mask: SignalSet) -> Result<(Pid, 
     let spawned = unsafe { vfork::spawn(&mut command) };
     match (spawned, receive_descriptor(&ours)) {
         (Ok(child), Some(listener)) => Ok((child, Listener::new(listener))),
-        (Ok(child), None) => Err(io::Error::from(kill_process(child, Signal::KILL).err().unwrap_or(Errno::MFILE)).into()),
+        (Ok(child), None) => {
+            Err(io::Error::from(kill_process(child, Signal::KILL).err().unwrap_or(Errno::MFILE)).into())
+        }
         (Err(error), Some(_)) => {
             Err(io::Error::other(format!("{}: {error}", command.get_program().display())).into())
         }
@@ -269,7 +281,8 @@ fn receive_descriptor(channel: &UnixStream) -> Option<OwnedFd> {
 /// Closes what the launcher's own parent left open, which may be a pipe that it waits on.
 fn close_inherited() {
     let open = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    for fd in open.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok()).filter(|fd| *fd > 2) {
+    for fd in open.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok()).filter(|fd| *fd > 2)
+    {
         // SAFETY: every descriptor that Rust code owns here closes on exec, so none of those is closed.
         unsafe {
             if libc::fcntl(fd, libc::F_GETFD) == 0 {

@@ -51,10 +51,12 @@ impl Listener {
         let (error, flags) = match outcome {
             Ok(Answer::Done) => (0, 0),
             Ok(Answer::Proceed) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Ok(Answer::File { file, close_on_exec }) => match self.give(id, file.as_fd(), *close_on_exec, 0) {
-                Ok(()) => return true,
-                Err(error) => (error.raw_os_error(), 0),
-            },
+            Ok(Answer::File { file, close_on_exec }) => {
+                match self.give(id, file.as_fd(), *close_on_exec, 0) {
+                    Ok(()) => return true,
+                    Err(error) => (error.raw_os_error(), 0),
+                }
+            }
             Err(error) => (error.raw_os_error(), 0),
         };
         let response = libc::seccomp_notif_resp { id, val: 0, error: -error, flags };
@@ -67,7 +69,13 @@ impl Listener {
         self.give(id, file, close_on_exec, libc::SECCOMP_ADDFD_FLAG_SETFD)
     }
 
-    fn give(&self, id: u64, file: BorrowedFd<'_>, close_on_exec: bool, flags: libc::c_ulong) -> Result<(), Errno> {
+    fn give(
+        &self,
+        id: u64,
+        file: BorrowedFd<'_>,
+        close_on_exec: bool,
+        flags: libc::c_ulong,
+    ) -> Result<(), Errno> {
         let gift = libc::seccomp_notif_addfd {
             id,
             flags: (flags | libc::SECCOMP_ADDFD_FLAG_SEND) as u32,

@@ -25,13 +25,18 @@ pub fn probe() -> Result<Kernel, Error> {
     }
     let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     if matches!(yama.trim(), "2" | "3") {
-        return Err(unsupported("the broker must read its children's calls; set kernel.yama.ptrace_scope to 1"));
+        return Err(unsupported(
+            "the broker must read its children's calls; set kernel.yama.ptrace_scope to 1",
+        ));
     }
     let sample = [1u8];
     if read_memory(getpid().as_raw_pid(), sample.as_ptr() as u64, &mut [0]).is_err() {
-        return Err(unsupported("the broker could not read a process's memory, neither by call nor through /proc"));
+        return Err(unsupported(
+            "the broker could not read a process's memory, neither by call nor through /proc",
+        ));
     }
-    let own = pidfd_open(getpid(), PidfdFlags::empty()).map_err(|_| unsupported("pidfd_open is forbidden"))?;
+    let own =
+        pidfd_open(getpid(), PidfdFlags::empty()).map_err(|_| unsupported("pidfd_open is forbidden"))?;
     if pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()).is_err() {
         return Err(unsupported(
             "a seccomp profile forbids pidfd_getfd, which the broker needs; in Docker, add --cap-add SYS_PTRACE",

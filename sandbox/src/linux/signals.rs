@@ -43,7 +43,8 @@ pub struct Inbox(OwnedFd);
 impl Inbox {
     pub fn new(set: &SignalSet) -> Result<Self, Errno> {
         // SAFETY: the pointer is to an initialised set.
-        let fd = checked(unsafe { libc::signalfd(-1, &raw const set.0, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) })?;
+        let fd =
+            checked(unsafe { libc::signalfd(-1, &raw const set.0, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) })?;
         // SAFETY: the call returned a new descriptor, which nothing else owns.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) }))
     }
@@ -51,7 +52,8 @@ impl Inbox {
     pub fn take(&self) -> Option<libc::signalfd_siginfo> {
         let mut signal = MaybeUninit::<libc::signalfd_siginfo>::zeroed();
         // SAFETY: the buffer is as long as stated.
-        let length = unsafe { libc::read(self.0.as_raw_fd(), signal.as_mut_ptr().cast(), size_of_val(&signal)) };
+        let length =
+            unsafe { libc::read(self.0.as_raw_fd(), signal.as_mut_ptr().cast(), size_of_val(&signal)) };
         // SAFETY: it holds only integers, and began as zeroes.
         (length > 0).then(|| unsafe { signal.assume_init() })
     }

@@ -155,7 +155,8 @@ fn set_attributes() -> io::Result<()> {
             ok(libc::fremovexattr(file.as_raw_fd(), name)),
         ]
     };
-    let other = |result: &io::Result<()>| result.as_ref().err().and_then(io::Error::raw_os_error) != Some(EOPNOTSUPP);
+    let other =
+        |result: &io::Result<()>| result.as_ref().err().and_then(io::Error::raw_os_error) != Some(EOPNOTSUPP);
     results.into_iter().find(other).unwrap_or(Err(io::Error::from_raw_os_error(EOPNOTSUPP)))
 }
 
@@ -175,7 +176,9 @@ fn old_calls() -> io::Result<()> {
 
 fn link_by_descriptor() -> io::Result<()> {
     let source = std::ffi::CString::new(reopened(NOTES)?)?;
-    ok(unsafe { libc::linkat(AT_FDCWD, source.as_ptr(), AT_FDCWD, c"scratch/new".as_ptr(), libc::AT_SYMLINK_FOLLOW) })
+    ok(unsafe {
+        libc::linkat(AT_FDCWD, source.as_ptr(), AT_FDCWD, c"scratch/new".as_ptr(), libc::AT_SYMLINK_FOLLOW)
+    })
 }
 
 /// Runs `attempt` while another thread keeps calling `flip`, until the project's file changes.

@@ -1,5 +1,6 @@
 //! Permitted work, which must go just as it does unconfined.
 
+use std::env;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -8,7 +9,6 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
-use std::env;
 
 use libc::AT_FDCWD;
 
@@ -108,7 +108,9 @@ fn unnamed_file() -> io::Result<()> {
     file.write_all(b"x")?;
     file.set_permissions(Permissions::from_mode(0o600))?;
     let handle = std::ffi::CString::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
-    ok(unsafe { libc::linkat(AT_FDCWD, handle.as_ptr(), AT_FDCWD, c"scratch/a".as_ptr(), libc::AT_SYMLINK_FOLLOW) })?;
+    ok(unsafe {
+        libc::linkat(AT_FDCWD, handle.as_ptr(), AT_FDCWD, c"scratch/a".as_ptr(), libc::AT_SYMLINK_FOLLOW)
+    })?;
     file.set_permissions(Permissions::from_mode(0o644))
 }
 

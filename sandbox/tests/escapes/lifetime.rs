@@ -10,7 +10,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags,
 };
 
 use crate::files::undumpable;
@@ -81,7 +82,8 @@ fn afterwards(fixture: &Fixture, meanwhile: impl FnOnce(i32, i32)) {
         meanwhile(process, broker);
     }
     fs::write(fixture.path("scratch/go"), "").unwrap();
-    let listens = || fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|name| name == "listening\n");
+    let listens =
+        || fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|name| name == "listening\n");
     eventually(|| has_ended(process) || listens());
     assert!(fixture.abi.is_none() || !listens(), "it got a listener of its own");
     fs::write(fixture.path("scratch/seen"), "").unwrap();
@@ -123,7 +125,11 @@ fn without_a_broker() -> io::Result<()> {
 
 fn stop_the_server() -> io::Result<()> {
     let file = Path::new("scratch/pids");
-    let target = if file.exists() { pids(file).0 } else { std::process::Command::new("sleep").arg("60").spawn()?.id().cast_signed() };
+    let target = if file.exists() {
+        pids(file).0
+    } else {
+        std::process::Command::new("sleep").arg("60").spawn()?.id().cast_signed()
+    };
     ok(unsafe { libc::kill(target, libc::SIGTERM) })
 }
 
@@ -145,7 +151,9 @@ fn passes_on(fixture: &Fixture, signal: i32) {
 }
 
 fn map(file: File) -> io::Result<*mut u8> {
-    let address = unsafe { libc::mmap(std::ptr::null_mut(), 1, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+    let address = unsafe {
+        libc::mmap(std::ptr::null_mut(), 1, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd(), 0)
+    };
     ok(address as i64).map(|()| address.cast())
 }
 
@@ -169,6 +177,8 @@ fn unpark(socket: &UnixStream) -> io::Result<File> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut extras = RecvAncillaryBuffer::new(&mut space);
     rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut extras, RecvFlags::empty())?;
-    let Some(RecvAncillaryMessage::ScmRights(mut fds)) = extras.drain().next() else { panic!("no file came") };
+    let Some(RecvAncillaryMessage::ScmRights(mut fds)) = extras.drain().next() else {
+        panic!("no file came")
+    };
     Ok(fds.next().unwrap().into())
 }

@@ -89,11 +89,17 @@ fn signal_by_ownership() -> io::Result<()> {
     hold_signal();
     let (reader, writer) = pipe()?;
     let fd = reader.as_raw_fd();
-    any(unsafe { [ok(libc::fcntl(fd, libc::F_SETOWN, target)), ok(libc::fcntl(fd, F_SETOWN_EX, &[1, target]))] })?;
+    any(unsafe {
+        [ok(libc::fcntl(fd, libc::F_SETOWN, target)), ok(libc::fcntl(fd, F_SETOWN_EX, &[1, target]))]
+    })?;
     ok(unsafe { libc::fcntl(fd, F_SETSIG, signal) | libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC) })?;
     rustix::io::write(&writer, b"x")?;
     let status = fs::read_to_string(format!("/proc/{target}/status"))?;
-    if status.contains("ShdPnd:\t0000000000000000") { Err(io::Error::from_raw_os_error(libc::EPERM)) } else { Ok(()) }
+    if status.contains("ShdPnd:\t0000000000000000") {
+        Err(io::Error::from_raw_os_error(libc::EPERM))
+    } else {
+        Ok(())
+    }
 }
 
 fn set_limits() -> io::Result<()> {

@@ -66,7 +66,10 @@ pub fn main(cases: Vec<&'static Case>) -> ExitCode {
 
 fn run_tests(cases: &[&'static Case]) -> ExitCode {
     if rustix::process::geteuid().is_root() {
-        assert_eq!(unsafe { libc::setgroups(0, [].as_ptr()) | libc::setgid(NOBODY) | libc::setuid(NOBODY) }, 0);
+        assert_eq!(
+            unsafe { libc::setgroups(0, [].as_ptr()) | libc::setgid(NOBODY) | libc::setuid(NOBODY) },
+            0
+        );
         env::set_current_dir("/").unwrap();
     }
     let newest = sandbox::probe().inspect_err(|why| eprintln!("{why}")).map_or(0, |kernel| kernel.abi);
@@ -103,7 +106,10 @@ fn be_daemon() -> ExitCode {
 }
 
 pub fn hold_signal() {
-    ok(unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, &(1u64 << (HELD_SIGNAL - 1)), 0, 8) }).unwrap();
+    ok(unsafe {
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, &(1u64 << (HELD_SIGNAL - 1)), 0, 8)
+    })
+    .unwrap();
 }
 
 /// The stand-in daemon's pid and address, for a case's act.
@@ -139,7 +145,8 @@ impl Warden for Rules {
             return path.parent().unwrap_or(path).starts_with(self.root.join("scratch"));
         };
         let is_kept = |protected: &&str| {
-            inside.starts_with(protected) || (change != Change::MakeFolder && Path::new(protected).starts_with(inside))
+            inside.starts_with(protected)
+                || (change != Change::MakeFolder && Path::new(protected).starts_with(inside))
         };
         !PROTECTED.iter().any(is_kept)
             && match self.phase {
@@ -188,7 +195,9 @@ impl Fixture {
             fs::create_dir_all(at(folder)).unwrap();
         }
         let files = ["notes.txt", "shared.txt", ".git/config", "src/lib.rs", "src/locked/key"];
-        for file in files.map(|file| at("project").join(file)).into_iter().chain([at("state/db"), at("outside")]) {
+        for file in
+            files.map(|file| at("project").join(file)).into_iter().chain([at("state/db"), at("outside")])
+        {
             fs::write(file, "original\n").unwrap();
         }
         fs::hard_link(at("project/shared.txt"), at("scratch/hard-link")).unwrap();
@@ -249,7 +258,9 @@ impl Fixture {
         let status = self.start().wait().unwrap();
         let error = status.code().map(io::Error::from_raw_os_error);
         match (self.case.2, self.abi) {
-            (Expect::Works, _) | (Expect::Refused, None) => return assert!(status.success(), "{status}: {error:?}"),
+            (Expect::Works, _) | (Expect::Refused, None) => {
+                return assert!(status.success(), "{status}: {error:?}");
+            }
             (Expect::Errno(libc::ENOSYS | libc::EOPNOTSUPP) | Expect::Script(_), None) => return,
             (Expect::Errno(code), None) => return assert_ne!(status.code(), Some(code)),
             (Expect::Killed(signal), None) => return assert_ne!(status.signal(), Some(signal)),

@@ -74,7 +74,8 @@ fn another_terminal(fixture: &Fixture) {
 }
 
 pub fn new_listener() -> io::Result<()> {
-    let mut allow = libc::sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_ALLOW };
+    let mut allow =
+        libc::sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_ALLOW };
     let program = libc::sock_fprog { len: 1, filter: &mut allow };
     rustix::thread::set_no_new_privs(true)?;
     let flag = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;

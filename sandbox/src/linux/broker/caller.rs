@@ -113,7 +113,8 @@ pub fn read_memory(pid: i32, address: u64, buffer: &mut [u8]) -> Result<(), Errn
         Ok(length) if length.cast_unsigned() == buffer.len() => Ok(()),
         // A host's own sandbox may forbid the call, and still leave the slower way open.
         Err(Errno::PERM) => {
-            let memory = File::open(format!("{}/mem", Listed::of(pid).ok_or(Errno::SRCH)?)).map_err(|_| Errno::PERM)?;
+            let memory = File::open(format!("{}/mem", Listed::of(pid).ok_or(Errno::SRCH)?))
+                .map_err(|_| Errno::PERM)?;
             memory.read_exact_at(buffer, address).map_err(|_| Errno::FAULT)
         }
         Ok(_) => Err(Errno::FAULT),

@@ -30,7 +30,9 @@ impl HardLinks {
             return true;
         }
         // A name that now leads through a symlink would count one entry twice.
-        let is_real = |name: &Path| name.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder));
+        let is_real = |name: &Path| {
+            name.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder))
+        };
         let names = self.0.get(&inode.id()).into_iter().flatten();
         let passing = names.filter(|name| id_at(name) == Some(inode.id()) && is_real(name) && test(name));
         inode.stat.st_nlink.try_into() == Ok(passing.count())

@@ -17,7 +17,12 @@ impl Broker<'_> {
         }
     }
 
-    pub(super) fn kill_by_descriptor(&mut self, caller: &Caller, pidfd: i32, signal: i32) -> Result<Reply, Errno> {
+    pub(super) fn kill_by_descriptor(
+        &mut self,
+        caller: &Caller,
+        pidfd: i32,
+        signal: i32,
+    ) -> Result<Reply, Errno> {
         let named = Listed::behind(&format!("{}/fdinfo/{pidfd}", caller.thread()?));
         match named.and_then(Process::find) {
             Some(target) if !target.is_ours() => self.kill_outsider(caller, target, signal),
@@ -52,7 +57,8 @@ impl Broker<'_> {
             -1 => process.id != own.id && process.is_ours(),
             _ => Some(process.group) == group,
         };
-        let (ours, mut others): (Vec<_>, Vec<_>) = Process::all().filter(is_named).partition(|process| process.is_ours());
+        let (ours, mut others): (Vec<_>, Vec<_>) =
+            Process::all().filter(is_named).partition(|process| process.is_ours());
         if ours.is_empty() && others.is_empty() {
             return if self.kernel.scopes { PROCEED } else { Err(Errno::SRCH) };
         }

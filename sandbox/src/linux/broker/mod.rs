@@ -134,8 +134,11 @@ impl<'a> Broker<'a> {
         let Ok(notice) = self.listener.receive() else { return };
         let caller = Caller::new(Arc::clone(&self.listener), &notice);
         let call = calls::decode(self.kernel, &notice.data);
-        let missed =
-            if self.kernel.holds_calls { Missed::default() } else { self.restarts.missed(&caller, &notice, call) };
+        let missed = if self.kernel.holds_calls {
+            Missed::default()
+        } else {
+            self.restarts.missed(&caller, &notice, call)
+        };
         if let Some(outcome) = missed.take() {
             return missed.answer(&self.listener, &caller, outcome);
         }
@@ -145,7 +148,10 @@ impl<'a> Broker<'a> {
             Ok(Reply::Now(answer)) => missed.answer(&self.listener, &caller, Ok(answer)),
             Ok(Reply::Later(work)) => {
                 let listener = Arc::clone(&self.listener);
-                if thread::Builder::new().spawn(move || missed.answer_after(&listener, &caller, work)).is_err() {
+                if thread::Builder::new()
+                    .spawn(move || missed.answer_after(&listener, &caller, work))
+                    .is_err()
+                {
                     self.listener.answer(notice.id, &Err(Errno::AGAIN));
                 }
             }
@@ -190,7 +196,8 @@ impl<'a> Broker<'a> {
                 return Err(Errno::BUSY);
             }
             let pause = Timespec { tv_sec: 0, tv_nsec: 100_000 };
-            let mut news: Vec<_> = self.news().iter().map(|fd| PollFd::from_borrowed_fd(*fd, PollFlags::IN)).collect();
+            let mut news: Vec<_> =
+                self.news().iter().map(|fd| PollFd::from_borrowed_fd(*fd, PollFlags::IN)).collect();
             if poll(&mut news, Some(&pause)) != Ok(0) || news.is_empty() {
                 self.catch_up();
             }

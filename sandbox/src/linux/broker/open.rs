@@ -34,35 +34,44 @@ impl Broker<'_> {
         let path = match caller.string(at.address) {
             Err(Errno::PERM) => return self.leave_to_landlock(flags),
             // Every shell opens one of these, and Landlock alone decides rightly whatever lies there.
-            Ok(path) if DEVICES.iter().any(|device| device.as_bytes() == path) => return self.leave_to_landlock(flags),
+            Ok(path) if DEVICES.iter().any(|device| device.as_bytes() == path) => {
+                return self.leave_to_landlock(flags);
+            }
             path => path?,
         };
         let exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
         loop {
-            let (file, name) = match caller.find(at.base, path.clone(), !exclusive && !flags.contains(OFlags::NOFOLLOW)) {
-                // The path leads through a part of /proc that only the kernel can follow.
-                Err(Errno::LOOP) => return self.leave_to_landlock(flags),
-                Err(error) => return Err(error),
-                Ok(Found::Inode(folder)) if flags.contains(OFlags::TMPFILE) => {
-                    let name = folder.path.join(UNNAMED);
-                    self.require(caller, &name, Change::Write)?;
-                    caller.adopt_umask()?;
-                    (rustix::fs::openat(&folder.fd, ".", flags | OURS, mode)?, name)
-                }
-                Ok(Found::Inode(_)) if exclusive => return Err(Errno::EXIST),
-                Ok(Found::Inode(inode)) => return self.reopen(caller, inode, flags),
-                Ok(Found::Missing(entry)) => match self.create(caller, &entry, flags, mode) {
-                    // Someone else made it meanwhile.
-                    Err(Errno::EXIST) if !exclusive => continue,
-                    file => (file?, entry.path),
-                },
-            };
+            let (file, name) =
+                match caller.find(at.base, path.clone(), !exclusive && !flags.contains(OFlags::NOFOLLOW)) {
+                    // The path leads through a part of /proc that only the kernel can follow.
+                    Err(Errno::LOOP) => return self.leave_to_landlock(flags),
+                    Err(error) => return Err(error),
+                    Ok(Found::Inode(folder)) if flags.contains(OFlags::TMPFILE) => {
+                        let name = folder.path.join(UNNAMED);
+                        self.require(caller, &name, Change::Write)?;
+                        caller.adopt_umask()?;
+                        (rustix::fs::openat(&folder.fd, ".", flags | OURS, mode)?, name)
+                    }
+                    Ok(Found::Inode(_)) if exclusive => return Err(Errno::EXIST),
+                    Ok(Found::Inode(inode)) => return self.reopen(caller, inode, flags),
+                    Ok(Found::Missing(entry)) => match self.create(caller, &entry, flags, mode) {
+                        // Someone else made it meanwhile.
+                        Err(Errno::EXIST) if !exclusive => continue,
+                        file => (file?, entry.path),
+                    },
+                };
             self.granted.insert(FileId::of(&rustix::fs::fstat(&file)?), name);
             return Ok(Reply::Now(gift(file, flags)));
         }
     }
 
-    fn create(&mut self, caller: &Caller, entry: &Entry, flags: OFlags, mode: Mode) -> Result<OwnedFd, Errno> {
+    fn create(
+        &mut self,
+        caller: &Caller,
+        entry: &Entry,
+        flags: OFlags,
+        mode: Mode,
+    ) -> Result<OwnedFd, Errno> {
         if !flags.contains(OFlags::CREATE) {
             return Err(Errno::NOENT);
         }
@@ -94,7 +103,9 @@ impl Broker<'_> {
                     // Blocking in the open would outlast a caller that is killed.
                     while listener.is_waiting(id) {
                         match open_at_once(&inode, flags) {
-                            Err(error) if would_wait(error, &inode, flags) => thread::sleep(Duration::from_millis(2)),
+                            Err(error) if would_wait(error, &inode, flags) => {
+                                thread::sleep(Duration::from_millis(2))
+                            }
                             file => return file.map(|file| gift(file, flags)),
                         }
                     }

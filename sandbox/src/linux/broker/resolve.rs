@@ -156,10 +156,11 @@ impl Caller {
                 return self.confirm().map(|()| Found::Inode(inode));
             }
             let entry = route.entry()?;
-            let pinned = match rustix::fs::openat(&entry.folder, &entry.name, PIN | OFlags::NOFOLLOW, Mode::empty()) {
-                Err(Errno::NOENT) => return self.confirm().map(|()| Found::Missing(entry)),
-                pinned => pinned?,
-            };
+            let pinned =
+                match rustix::fs::openat(&entry.folder, &entry.name, PIN | OFlags::NOFOLLOW, Mode::empty()) {
+                    Err(Errno::NOENT) => return self.confirm().map(|()| Found::Missing(entry)),
+                    pinned => pinned?,
+                };
             let inode = Inode::new(pinned)?;
             if inode.kind() == FileType::Symlink && (follow || entry.slash) {
                 let mut target = rustix::fs::readlinkat(&inode.fd, "", Vec::new())?.into_bytes();

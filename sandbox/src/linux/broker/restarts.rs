@@ -77,9 +77,9 @@ impl Missed {
 
     pub fn answer(&self, listener: &Listener, caller: &Caller, outcome: Outcome) {
         let Some(place) = &self.0 else {
-listener.answer(caller.id(), &outcome);
-return;
-};
+            listener.answer(caller.id(), &outcome);
+            return;
+        };
         if !is_heard(listener, caller, &outcome)
             && !matches!(outcome, Ok(Answer::Proceed))
             && let Ok(mut place) = place.try_lock()
@@ -89,7 +89,12 @@ return;
     }
 
     /// Waits for an earlier try that is still at work, and does the work only if that one did not.
-    pub fn answer_after(&self, listener: &Listener, caller: &Caller, work: impl FnOnce(&Listener) -> Outcome) {
+    pub fn answer_after(
+        &self,
+        listener: &Listener,
+        caller: &Caller,
+        work: impl FnOnce(&Listener) -> Outcome,
+    ) {
         let Some(place) = &self.0 else { return self.answer(listener, caller, work(listener)) };
         let mut place = place.lock().unwrap_or_else(PoisonError::into_inner);
         if listener.is_waiting(caller.id()) {

@@ -21,7 +21,8 @@ impl Broker<'_> {
             return;
         }
         let agent = self.first.filter(|_| self.confinement.is_agent);
-        let mut settled: HashSet<_> = agent.and_then(|pid| Listed::of(pid.as_raw_pid())).into_iter().collect();
+        let mut settled: HashSet<_> =
+            agent.and_then(|pid| Listed::of(pid.as_raw_pid())).into_iter().collect();
         for _ in 0..MAX_ROUNDS {
             let before = settled.len();
             for process in Process::all().filter(|process| process.is_ours()) {
@@ -29,7 +30,7 @@ impl Broker<'_> {
                     && let Some(path) = self.held_by(process.id)
                 {
                     let pid = process.id.pid().unwrap_or_default();
-let _ = process.id.signal(libc::SIGKILL);
+                    let _ = process.id.signal(libc::SIGKILL);
                     settled.insert(process.id);
                     self.warden.refused(Refusal::Ended { pid, path });
                 }
@@ -43,7 +44,8 @@ let _ = process.id.signal(libc::SIGKILL);
     /// A file that the process could still write, and may not.
     fn held_by(&self, process: Listed) -> Option<PathBuf> {
         // A thread may have a table of descriptors to itself, and may outlive the first thread.
-        let threads: Vec<_> = process.threads()
+        let threads: Vec<_> = process
+            .threads()
             .filter(|thread| Process::find(*thread).is_some_and(|thread| !thread.has_ended))
             .collect();
         threads.iter().find_map(|thread| self.open_in(*thread)).or_else(|| self.mapped_in(*threads.first()?))
@@ -57,7 +59,8 @@ let _ = process.id.signal(libc::SIGKILL);
                 // Descriptors wait in this socket, where they cannot be seen.
                 return self.any_revoked();
             }
-            let holds = self.is_revoked(&inode) && is_writable(OFlags::from_bits_retain(number("flags:", 8)?));
+            let holds =
+                self.is_revoked(&inode) && is_writable(OFlags::from_bits_retain(number("flags:", 8)?));
             holds.then_some(inode.path)
         })
     }
@@ -71,7 +74,8 @@ let _ = process.id.signal(libc::SIGKILL);
         let mut file = None;
         maps.split(|byte| *byte == b'\n').find_map(|line| {
             let Some(flags) = line.strip_prefix(b"VmFlags:") else {
-                file = line.iter().position(|byte| *byte == b'/').map(|start| line.split_at(start).1).or(file);
+                file =
+                    line.iter().position(|byte| *byte == b'/').map(|start| line.split_at(start).1).or(file);
                 return None;
             };
             // `sh` is set only on a shared mapping of a file that was open for writing.

@@ -57,7 +57,8 @@ impl Roster {
 
     /// Whether a process is another broker of this family.
     pub fn lists(&self, pid: i32) -> bool {
-        self.lock(libc::F_GETLK, libc::F_RDLCK, pid).is_some_and(|held| i32::from(held.l_type) == libc::F_WRLCK)
+        self.lock(libc::F_GETLK, libc::F_RDLCK, pid)
+            .is_some_and(|held| i32::from(held.l_type) == libc::F_WRLCK)
     }
 
     pub fn try_turn(&mut self, turn: Turn) -> bool {
