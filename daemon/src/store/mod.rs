@@ -88,12 +88,13 @@ pub enum Durability {
 }
 
 pub struct Store {
+    /// Dropped first: only the last connection to close folds the write-ahead log into the database.
+    upkeep: Upkeep,
     connection: Connection,
     path: PathBuf,
     ids: [Option<FileId>; 3],
     witness: Witness,
     tray: Tray,
-    upkeep: Upkeep,
 }
 
 pub struct Batch<'a>(&'a Connection);
@@ -233,4 +234,14 @@ fn applied_migrations(connection: &Connection) -> Result<u32, StoreError> {
 fn last_id(connection: &Connection) -> Result<i64, StoreError> {
     let ends = read::ends(connection)?;
     Ok(ends.ok_or_else(|| StoreError::Damaged("the record of its log's ends is gone".into()))?.last_id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub fn folders(root: &tempfile::TempDir) -> Folders {
+        let state = root.path().to_owned();
+        Folders { home: state.clone(), config: state.clone(), socket: state.join("socket"), state }
+    }
 }

@@ -117,12 +117,8 @@ mod tests {
     use serde_json::Value;
 
     use crate::audit::{Entry, Kind, Verifier};
+    use crate::store::tests::folders;
     use crate::store::{Archive, Store};
-
-    fn folders(root: &tempfile::TempDir) -> Folders {
-        let state = root.path().to_owned();
-        Folders { home: state.clone(), config: state.clone(), socket: state.join("socket"), state }
-    }
 
     fn log(store: &mut Store, command: &str) -> i64 {
         let caller = Caller::default();

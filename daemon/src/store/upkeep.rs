@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use phasewall_protocol::Folders;
@@ -23,9 +23,16 @@ pub struct Upkeep {
     wake: SyncSender<()>,
     /// The thread starts with the first round, so that a daemon's first verdict has the machine to itself.
     unstarted: Option<(Folders, Receiver<()>)>,
-    is_at_work: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+    flags: Arc<Flags>,
     writes: u32,
     writes_at_tick: u32,
+}
+
+#[derive(Default)]
+struct Flags {
+    is_at_work: AtomicBool,
+    must_end: AtomicBool,
 }
 
 impl Upkeep {
@@ -34,14 +41,15 @@ impl Upkeep {
         Self {
             wake,
             unstarted: Some((folders.clone(), woken)),
-            is_at_work: Arc::default(),
+            thread: None,
+            flags: Arc::default(),
             writes: 0,
             writes_at_tick: 0,
         }
     }
 
     pub fn is_at_work(&self) -> bool {
-        self.is_at_work.load(Relaxed)
+        self.flags.is_at_work.load(Relaxed)
     }
 
     /// True if a round is due.
@@ -60,33 +68,45 @@ impl Upkeep {
 
     pub fn ask_for_round(&mut self) {
         self.writes = 0;
-        let is_at_work = Arc::clone(&self.is_at_work);
-        if let Some((folders, woken)) = self.unstarted.take()
-            && let Err(error) = thread::Builder::new().spawn(move || work(&folders, &woken, &is_at_work))
-        {
-            tracing::warn!(%error, "cannot start the database's upkeep");
+        if let Some((folders, woken)) = self.unstarted.take() {
+            let flags = Arc::clone(&self.flags);
+            let started = thread::Builder::new().spawn(move || work(&folders, &woken, &flags));
+            self.thread = started
+                .inspect_err(|error| tracing::warn!(%error, "cannot start the database's upkeep"))
+                .ok();
         }
         // If it is full, a round is due already.
         let _ = self.wake.try_send(());
     }
 }
 
-fn work(folders: &Folders, woken: &Receiver<()>, is_at_work: &AtomicBool) {
-    while woken.recv_timeout(IDLE_ROUND) != Err(RecvTimeoutError::Disconnected) {
-        is_at_work.store(true, Relaxed);
-        if let Err(error) = round(folders) {
-            tracing::warn!(%error, "cannot keep the database up");
-        }
-        is_at_work.store(false, Relaxed);
+impl Drop for Upkeep {
+    fn drop(&mut self) {
+        self.flags.must_end.store(true, SeqCst);
+        let _ = self.wake.try_send(());
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-fn round(folders: &Folders) -> Result<(), StoreError> {
+fn work(folders: &Folders, woken: &Receiver<()>, flags: &Flags) {
+    while woken.recv_timeout(IDLE_ROUND) != Err(RecvTimeoutError::Disconnected)
+        && !flags.must_end.load(SeqCst)
+    {
+        flags.is_at_work.store(true, Relaxed);
+        if let Err(error) = round(folders, &flags.must_end) {
+            tracing::warn!(%error, "cannot keep the database up");
+        }
+        flags.is_at_work.store(false, Relaxed);
+    }
+}
+
+fn round(folders: &Folders, must_end: &AtomicBool) -> Result<(), StoreError> {
     let mut connection = connect(&folders.database())?;
     checkpoint(&connection)?;
     // Settings that cannot be read may ask to keep more than the defaults do.
     let Ok(settings) = crate::settings::load(folders, None) else { return Ok(()) };
-    while retention::prune_some(&mut connection, &settings, jiff::Timestamp::now())? {
+    while !must_end.load(SeqCst) && retention::prune_some(&mut connection, &settings, jiff::Timestamp::now())?
+    {
         checkpoint(&connection)?;
     }
     Ok(())
@@ -106,4 +126,26 @@ fn checkpoint(connection: &Connection) -> Result<(), StoreError> {
         connection.pragma_update(None, "user_version", applied_migrations(connection)?)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::tests::folders;
+    use crate::store::{Durability, Store, files};
+
+    #[test]
+    fn a_store_that_closes_during_a_round_leaves_one_whole_file() {
+        let root = tempfile::tempdir().unwrap();
+        let folders = folders(&root);
+        for microseconds in (0..20).map(|step| step * 100) {
+            let mut store = Store::open(&folders).unwrap();
+            let write = "UPDATE log_ends SET exported_id = exported_id + 1";
+            store.write(Durability::Written, |batch| Ok(batch.0.execute(write, [])?)).unwrap();
+            store.upkeep.ask_for_round();
+            thread::sleep(Duration::from_micros(microseconds));
+            drop(store);
+            assert_eq!(files(&folders.database()).map(|file| file.exists()), [true, false, false]);
+        }
+    }
 }
