@@ -22,7 +22,9 @@ const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 /// A line this far past the parser's limit is not worth sending to be logged.
 const MAX_SENT_LINE_BYTES: usize = 4 << 20;
 const DENIED: u8 = 2;
-pub(crate) const PARSER_BUDGET: Duration = Duration::from_millis(800);
+/// An unoptimised build needs several times as long for the same line.
+pub(crate) const PARSER_BUDGET: Duration =
+    Duration::from_millis(if cfg!(debug_assertions) { 4000 } else { 800 });
 const INTERRUPTION_WAIT: Duration = Duration::from_secs(5);
 const REPORT_DEADLINE: Duration = Duration::from_secs(3);
 /// For each of reading, parsing and asking, which together stay within [`hook::TIMEOUT`].
