@@ -7,7 +7,7 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
 use std::time::Duration;
 
 use libc::c_int;
@@ -81,6 +81,11 @@ fn set_timer(which: c_int, first: Duration, then: Duration) {
 }
 
 extern "C" fn die(_: c_int) {
+    static IS_DYING: AtomicBool = AtomicBool::new(false);
+    // A second signal would repeat the message.
+    if IS_DYING.swap(true, SeqCst) {
+        return;
+    }
     // SAFETY: the pointer is null or a leaked string, and `write` and `_exit` are async-signal-safe.
     unsafe {
         if let Some(message) = MESSAGE.load(SeqCst).as_ref() {
