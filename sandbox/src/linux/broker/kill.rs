@@ -73,7 +73,7 @@ impl Broker<'_> {
     }
 
     fn is_relative(&self, process: Process) -> bool {
-        process.ancestors().filter_map(Listed::pid).any(|pid| self.roster.lists(pid))
+        process.ancestors().into_iter().filter_map(Listed::pid).any(|pid| self.roster.lists(pid))
     }
 
     fn refuse_signal(&mut self, caller: &Caller, pid: i32) -> Result<Reply, Errno> {

@@ -15,6 +15,9 @@ use crate::linux::signals;
 /// Lets `pidfd_open` take any thread. From Linux 6.9.
 const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL.cast_unsigned());
 
+/// What /proc gives as the parent of the first process.
+const NO_PARENT: Listed = Listed(0);
+
 /// How many pid namespaces lie between /proc's and the broker's.
 static DEPTH: LazyLock<usize> = LazyLock::new(|| pids_of("self").len().saturating_sub(1));
 
@@ -102,14 +105,28 @@ impl Process {
     }
 
     /// Its parent, that one's parent, and so on.
-    pub fn ancestors(self) -> impl Iterator<Item = Listed> {
-        iter::successors(Some(self), |process| Self::find(process.parent)).map(|process| process.parent)
+    pub fn ancestors(self) -> Vec<Listed> {
+        let line = |first| -> Vec<_> {
+            iter::successors(first, |process: &Self| Self::find(process.parent))
+                .map(|process| process.parent)
+                .collect()
+        };
+        let mut found = line(Some(self));
+        // One that ends meanwhile breaks the line, but has handed its children to another by then.
+        while found.last() != Some(&NO_PARENT) {
+            let again = line(Self::find(self.id));
+            if again.is_empty() || again == found {
+                break;
+            }
+            found = again;
+        }
+        found
     }
 
     /// A broker adopts orphans, so whatever its command started stays below it.
     pub fn is_ours(self) -> bool {
         let broker = fs::read_link("/proc/self").ok().and_then(|own| own.to_str()?.parse().ok()).map(Listed);
-        self.ancestors().any(|id| Some(id) == broker)
+        broker.is_some_and(|broker| self.ancestors().contains(&broker))
     }
 }
 
@@ -125,4 +142,16 @@ fn pids_of(name: &str) -> Vec<i32> {
     let status = String::from_utf8_lossy(&status);
     let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:")).unwrap_or_default();
     pids.split_ascii_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_that_ends_after_the_first_look_hides_no_ancestor() {
+        let own = Process::with_pid(std::process::id().cast_signed()).unwrap();
+        let outdated = Process { parent: Listed(i32::MAX), ..own };
+        assert_eq!(outdated.ancestors().first(), Some(&own.parent));
+    }
 }
