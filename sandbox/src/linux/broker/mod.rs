@@ -25,7 +25,7 @@ use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -139,8 +139,8 @@ impl<'a> Broker<'a> {
         } else {
             self.restarts.missed(&caller, &notice, call)
         };
-        if let Some(outcome) = missed.take() {
-            return missed.answer(&self.listener, &caller, outcome);
+        if missed.replay(&self.listener, &caller) {
+            return;
         }
         let reply = self.perform(&caller, call);
         self.roster.end_turn();
@@ -239,11 +239,23 @@ impl<'a> Broker<'a> {
     fn refuse(&mut self, caller: &Caller, refusal: Refusal) {
         let Some(words) = self.warden.refused(refusal) else { return };
         let Ok(stderr) = caller.descriptor(libc::STDERR_FILENO) else { return };
-        // The stream may be full, and the broker must not wait on it for long.
-        let (done, finished) = std::sync::mpsc::channel();
-        let write = move || done.send(File::from(stderr).write_all(words.as_bytes()));
-        if thread::Builder::new().spawn(write).is_ok() {
-            let _ = finished.recv_timeout(Duration::from_millis(20));
+        tell(File::from(stderr), words);
+    }
+}
+
+/// The words should come before the caller's next output, but a full stream must not hold the broker up.
+fn tell(stream: File, words: String) {
+    const STEP: Duration = Duration::from_millis(20);
+    const MOST_STEPS: usize = 50;
+    let (stream, (done, finished)) = (Arc::new(stream), mpsc::channel());
+    let theirs = Arc::clone(&stream);
+    if thread::Builder::new().spawn(move || done.send((&*theirs).write_all(words.as_bytes()))).is_err() {
+        return;
+    }
+    let has_room = || poll(&mut [PollFd::new(&stream, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1);
+    for _ in 0..MOST_STEPS {
+        if finished.recv_timeout(STEP).is_ok() || !has_room() {
+            return;
         }
     }
 }

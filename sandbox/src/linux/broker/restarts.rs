@@ -71,8 +71,12 @@ impl Restarts {
 pub struct Missed(Option<Arc<Mutex<Option<Outcome>>>>);
 
 impl Missed {
-    pub fn take(&self) -> Option<Outcome> {
-        self.0.as_ref()?.try_lock().ok()?.take()
+    /// False if no outcome waits. The lock is kept throughout, so that one that is missed again is not lost.
+    pub fn replay(&self, listener: &Listener, caller: &Caller) -> bool {
+        let Some(mut place) = self.0.as_ref().and_then(|place| place.try_lock().ok()) else { return false };
+        let has_outcome = place.is_some();
+        place.take_if(|outcome| is_heard(listener, caller, outcome));
+        has_outcome
     }
 
     pub fn answer(&self, listener: &Listener, caller: &Caller, outcome: Outcome) {
