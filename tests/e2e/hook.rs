@@ -1,7 +1,10 @@
 //! `phasewall-hook claude`: what it judges, what it tells the agent, and how it fails.
 
 use std::fs::{self, File};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixStream;
 
 use serde_json::json;
 
@@ -70,8 +73,10 @@ fn a_denial_that_cannot_be_printed_still_denies() {
     let call = json!({ "tool_name": "Write", "tool_input": { "file_path": "a", "content": "" } });
     let input =
         File::open(world.write(world.home.join("input"), &world.payload("PreToolUse", call))).unwrap();
-    let (reader, closed) = std::io::pipe().unwrap();
-    drop(reader);
+    // Not a pipe, whose dropped end could live on in another test's child.
+    let (_reader, closed) = UnixStream::pair().unwrap();
+    closed.shutdown(Shutdown::Write).unwrap();
+    let closed = OwnedFd::from(closed);
     let ran = world.command("phasewall-hook").arg("claude").stdin(input).stdout(closed).output().unwrap();
     assert_eq!(ran.status.code(), Some(2));
 }

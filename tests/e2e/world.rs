@@ -112,7 +112,9 @@ impl World {
         let home = root.path().canonicalize().unwrap().join("dev");
         let project = home.join("project");
         fs::create_dir_all(&project).unwrap();
-        fs::write(home.join(".gitconfig"), "[user]\nname = dev\nemail = dev@example.com\n").unwrap();
+        // Git's upkeep would otherwise go on changing the project after a commit has returned.
+        let git = "[user]\nname = dev\nemail = dev@example.com\n[gc]\nautoDetach = false\n";
+        fs::write(home.join(".gitconfig"), git).unwrap();
         let env = [
             ("HOME", home.display().to_string()),
             ("XDG_RUNTIME_DIR", runtime.path().display().to_string()),

@@ -108,6 +108,8 @@ fn retention_keeps_the_chain_verifiable_and_forgets_old_runs() {
     world.phasewall(&["replay", "1"]).exits(1).says("There is no run 1.");
     world.kill_daemon();
     assert_eq!(world.judge_write("a"), "deny");
+    // Or it might prune the very entry that is taken out.
+    world.phasewall(&["daemon", "stop"]).ok();
     world.database().execute_batch("DELETE FROM log WHERE id = (SELECT min(id) FROM log)").unwrap();
     world.phasewall(&["log", "--verify"]).exits(1).says("was removed");
 }

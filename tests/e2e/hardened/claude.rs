@@ -59,8 +59,7 @@ fn the_users_own_rules_prompts_hooks_and_prefix_still_apply() {
         "permissions": { "allow": ["Bash(bash write.sh)", "Bash(bash mark.sh)"], "deny": ["Bash(sh:*)"] },
         "hooks": { "PreToolUse": [hook] },
     }));
-    world.write(&prefix, "#!/bin/bash\nexport MARK=prefixed\neval \"$1\"\n");
-    world.sh(&format!("chmod +x {}", prefix.display())).ok();
+    world.write_program(&prefix, "#!/bin/bash\nexport MARK=prefixed\neval \"$1\"\n");
     world.write("mark.sh", "echo $MARK");
     let steps = ["bash write.sh", "sh write.sh", "bash ./write.sh x", "bash mark.sh"].map(Step::shell);
     let session = Client::Claude.run(&world, &steps, &[]);

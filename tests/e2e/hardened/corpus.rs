@@ -2,7 +2,6 @@
 //! known to touch nothing but the fixture and the temp folder, for which each gets a private one.
 
 use std::fs;
-use std::path::Path;
 
 use tempfile::TempDir;
 
@@ -34,24 +33,12 @@ impl Stage {
             fs::remove_dir_all(folder).unwrap();
         }
         fs::create_dir(temp).unwrap();
-        copy(&home.join("template"), &self.world.project);
+        // Not copied by this process, for the reason given at `World::write_program`.
+        Ran::of(self.world.command("cp").args(["-RP", "template", "project"]).current_dir(home), "").ok();
         let parts = line
             .split("/home/dev")
             .map(|part| part.replace("/tmp/..", "/tmp/../..").replace("/tmp", temp.to_str().unwrap()));
         parts.collect::<Vec<_>>().join(home.to_str().unwrap())
-    }
-}
-
-fn copy(from: &Path, to: &Path) {
-    if let Ok(target) = fs::read_link(from) {
-        std::os::unix::fs::symlink(target, to).unwrap();
-    } else if from.is_dir() {
-        fs::create_dir(to).unwrap();
-        for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {
-            copy(&from.join(&name), &to.join(&name));
-        }
-    } else {
-        fs::copy(from, to).unwrap();
     }
 }
 

@@ -152,8 +152,7 @@ fn an_unproven_line_has_no_ip_sockets_and_a_listed_one_has() {
     let world = harden(World::new(), &["TEST"]);
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!("#!/bin/bash\n: > /dev/tcp/127.0.0.1/{}\n", server.local_addr().unwrap().port());
-    world.write("listed.sh", &connect);
-    world.sh("chmod +x listed.sh").ok();
+    world.write_program("listed.sh", &connect);
     run(&world, "./listed.sh").ok();
     world.start(WORKFLOW, &["--hardened"]);
     run(&world, "./listed.sh").exits(1).says("runs without the network");

@@ -1,6 +1,6 @@
 //! Real tools at their everyday work, which must go as it does unconfined.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::{env, fs};
 
 use tempfile::TempDir;
@@ -104,10 +104,13 @@ fn npm_installs_while_editing_and_tests_while_testing() {
 fn a_dev_server_serves_until_a_later_command_stops_it() {
     let world = harden(World::new(), &["READY"]);
     let temp = TempDir::with_prefix_in("pw-", "/tmp").unwrap();
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    // Bound but not listening, which keeps the port from other tests and not from the server.
+    let reserved = tokio::net::TcpSocket::new_v4().unwrap();
+    reserved.set_reuseaddr(true).and_then(|()| reserved.bind(([127, 0, 0, 1], 0).into())).unwrap();
+    let address = reserved.local_addr().unwrap();
     let (port, temp) = (address.port(), temp.path().display());
     let serve = format!(
-        "git daemon --listen=127.0.0.1 --port={port} --export-all --base-path=$HOME --pid-file={temp}/pid"
+        "git daemon --reuseaddr --listen=127.0.0.1 --port={port} --export-all --base-path=$HOME --pid-file={temp}/pid"
     );
     works(&world, &format!("nohup {serve} >{temp}/log 2>&1 &"));
     eventually("it listens", || TcpStream::connect(address).is_ok());

@@ -78,7 +78,11 @@ fn a_database_that_is_deleted_under_the_daemon_is_written_out_again() {
         let world = World::gated();
         world.sh(&format!("rm ~/.local/state/phasewall/{name}*")).ok();
         assert_eq!(world.judge_write("a"), "deny");
-        eventually("the file is back", || world.state_file(name).exists());
+        // A reader may bring a file of that name back too, so it is no sign by itself.
+        let messages = || fs::read_to_string(world.state_file("daemon.log")).unwrap();
+        eventually("the file is back", || {
+            messages().contains("writing it out again") && world.state_file(name).exists()
+        });
         world.kill_daemon();
         world.assert_holds();
         assert_eq!(world.logged(&[]).len(), 4);

@@ -9,8 +9,7 @@ use crate::world::{Ran, World};
 
 /// Runs an agent that is this bash script.
 fn exec(world: &World, flags: &[&str], script: &str) -> Ran {
-    let agent = world.write(world.home.join("agent"), &format!("#!/usr/bin/env bash\n{script}\n"));
-    world.sh("chmod +x ~/agent").ok();
+    let agent = world.write_program(world.home.join("agent"), &format!("#!/usr/bin/env bash\n{script}\n"));
     world.phasewall(&[&["exec"], flags, &["--", agent.to_str().unwrap()]].concat())
 }
 
@@ -48,7 +47,7 @@ fn an_installed_bash_program_runs_but_one_that_the_agent_could_write_is_judged()
     let text = "#!/usr/bin/env bash\necho ran >>\"$HOME/ran\"\n";
     let scratch = tempfile::tempdir_in("/tmp").unwrap();
     let tools = [world.home.join("tool"), scratch.path().join("tool"), world.project.join("tool")];
-    let run = tools.map(|tool| format!("chmod +x {0}; {0}; echo $?", world.write(tool, text).display()));
+    let run = tools.map(|tool| format!("{}; echo $?", world.write_program(tool, text).display()));
     assert_eq!(exec(&world, &[], &run.join("\n")).stdout, "0\n126\n126\n");
 }
 
