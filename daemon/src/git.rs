@@ -61,6 +61,11 @@ pub fn diff_since(project: &Path, base: &str) -> Option<String> {
     Some(new.chain([diff]).collect())
 }
 
+/// What a file held in the commit `base`.
+pub fn text_at(project: &Path, base: &str, path: &Path) -> Option<String> {
+    String::from_utf8(git(project, &["cat-file", "blob", &format!("{base}:{}", path.to_str()?)])?).ok()
+}
+
 pub fn untracked(project: &Path) -> Option<Vec<PathBuf>> {
     git(project, &["ls-files", "--others", "--exclude-standard", "-z"]).map(|output| paths(&output))
 }

@@ -9,11 +9,13 @@ use serde::de::DeserializeOwned;
 
 use crate::proof::Proof;
 use crate::{
-    Envelope, Failure, Folders, FoldersError, MAX_MESSAGE_BYTES, Message, Request, RunId, RunView, Shutdown,
-    Subscribe, VERSION, launch,
+    Control, Envelope, Failure, Folders, FoldersError, MAX_MESSAGE_BYTES, Message, Order, Request, RunId,
+    RunView, Shutdown, Subscribe, VERSION, launch,
 };
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(8);
+/// For the requests that may have the daemon read every source file of a project.
+const SEARCH_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -113,8 +115,14 @@ impl Client {
         request: Request,
         mut ready: Option<UnixStream>,
     ) -> Result<(T, Replies), ClientError> {
+        let may_search = matches!(
+            request,
+            Request::Start(_)
+                | Request::Control(Control { order: Order::Approve(_) | Order::Force { .. }, .. })
+        );
         let line = encode(request)?;
-        let deadline = Instant::now() + self.deadline;
+        let deadline =
+            Instant::now() + if may_search { self.deadline.max(SEARCH_DEADLINE) } else { self.deadline };
         loop {
             let connect = || launch::connect_or_start(&self.folders, deadline).map_err(ClientError::NoDaemon);
             let stream = ready.take().map_or_else(connect, Ok)?;

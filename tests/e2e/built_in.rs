@@ -125,6 +125,77 @@ fn tdd_sees_a_test_fail_and_then_keeps_the_agent_off_it() {
     send(&world, "DONE").ok();
 }
 
+const LIB: &str = "pub fn answer() -> u8 { 41 }\n#[cfg(test)] mod tests { #[test] fn is_42() { assert_eq!(super::answer(), 42); } }\n";
+
+/// A crate whose one test is inline, and fails.
+fn inline_crate() -> World {
+    let world = World::new();
+    world.write("Cargo.toml", "[package]\n");
+    world.write("src/lib.rs", LIB);
+    world.sh("git add -A && git commit -qm Crate").ok();
+    world
+}
+
+fn start_on_crate(world: &World, name: &str) {
+    world.phasewall(&["start", name, "--test", "! grep -r 'assert.*42' src || grep -r '{ 42 }' src"]).ok();
+}
+
+#[test]
+fn tdd_cannot_be_finished_by_gutting_an_inline_test() {
+    let world = inline_crate();
+    start_on_crate(&world, "tdd");
+    send(&world, "RED").ok();
+    world.write("src/lib.rs", &LIB.replace("assert_eq!(super::answer(), 42);", ""));
+    send(&world, "GREEN").exits(1).says("src/lib.rs: `is_42` was changed");
+    world.phasewall(&["daemon", "stop"]).ok();
+    world.write("src/lib.rs", "pub fn answer() -> u8 { 41 }\n");
+    send(&world, "GREEN").exits(1).says("src/lib.rs: `is_42` is gone");
+    // To ask and be turned down gains nothing.
+    send(&world, "REVISE").exits(1).says("approval");
+    world.phasewall(&["reject"]).ok();
+    send(&world, "GREEN").exits(1).says("is gone");
+
+    world.write("src/lib.rs", "mod answer;\n");
+    world.write("src/answer.rs", &LIB.replace("41", "42").replace("] ", "]\n"));
+    send(&world, "GREEN").ok();
+    world.write("src/lib.rs", "");
+    send(&world, "DONE").exits(1).says("src/answer.rs: `is_42` is no longer compiled");
+    world.write("src/lib.rs", "mod answer;\n");
+    send(&world, "DONE").ok();
+}
+
+#[test]
+fn a_person_can_accept_one_change_to_an_inline_test() {
+    let world = inline_crate();
+    start_on_crate(&world, "tdd");
+    world.phasewall(&["force", "green"]).ok();
+    world.write("src/lib.rs", &LIB.replace("42);", "41);"));
+    send(&world, "GREEN").exits(1).says("phasewall approve");
+    world.phasewall(&["approve"]).ok().says("still needs the check 'tests_pass'");
+    world.write("src/lib.rs", "");
+    send(&world, "GREEN").exits(1).says("is gone");
+    world.write("src/lib.rs", &LIB.replace("42);", "41);"));
+    world.write("src/main.rs", "fn main() { println!() }\n");
+    send(&world, "GREEN").ok();
+    send(&world, "DONE").ok();
+    assert_eq!(world.status()["changed_tests"], json!(["src/lib.rs"]));
+}
+
+#[test]
+fn an_interrupt_does_not_make_a_gutted_test_the_one_to_keep() {
+    let world = inline_crate();
+    let workflow =
+        "{id: w, initial: a, interrupts: {i: {trigger: {file_pattern: notes.txt}, target: b}}, states: {
+        a: {writable: ['**', '!@tests'], on: {DONE: end}}, b: {on: {BACK: $return}}, end: {type: final}}}";
+    world.start(workflow, &[]);
+    assert_eq!(world.judge_write("notes.txt"), "pass");
+    world.write("notes.txt", "beta\n");
+    world.write("src/lib.rs", "");
+    send(&world, "DONE").exits(1).says("moved from 'a' to 'b'");
+    send(&world, "BACK").ok();
+    send(&world, "DONE").exits(1).says("`is_42` is gone");
+}
+
 #[test]
 fn feature_waits_for_the_plan_to_be_approved() {
     let world = project("42\n");

@@ -25,8 +25,9 @@ states:
     writable: ["**", "!@tests", "!@test-settings"]
     instructions: >
       Change the structure and keep the behaviour, in small steps, running the tests after each. Tests and
-      manifests cannot be changed here. Send DONE when you have finished, and phasewall checks that the tests
-      still pass. If a rename or a move must reach them too, say what and send ADAPT.
+      manifests cannot be changed here. A test inside a source file may move with its code, but not change.
+      Send DONE when you have finished, and phasewall checks that the tests still pass. If a rename or a move
+      must reach them too, say what and send ADAPT.
     on:
       DONE: &done { target: completed, guard: tests_pass }
       ADAPT:

@@ -14,15 +14,17 @@ states:
     writable: ["@tests"]
     instructions: >
       Write a test for the next piece of behaviour, and nothing else: only test files can be written here.
-      In Rust, put it under tests/, since a module inside src/ is not a test file. Run it, and make sure that
-      it fails because the behaviour is missing. Then send RED, and phasewall checks that the tests fail.
-      If you need a dependency or a change to the runner's settings, send SETUP.
+      In Rust, put it in a file under the crate's tests/, even if its other tests are inline. There it can call
+      the library, run the program (env!("CARGO_BIN_EXE_name")), or take in one of the program's modules with
+      #[path]. Run it, and make sure that it fails because the behaviour is missing. Then send RED, and
+      phasewall checks that the tests fail. If you need a dependency, a change to the runner's settings, or a
+      test that can only stand inside a source file, say which and send SETUP.
     on:
       RED: { target: green, guard: tests_fail }
       SETUP: &setup
         target: setup
         requires_approval: true
-        approval_message: The agent asks to change dependencies or the test runner's settings.
+        approval_message: The agent asks to change dependencies, the test runner's settings or a source file's tests.
 
   green:
     model: large
@@ -32,7 +34,7 @@ states:
     instructions: >
       Write the least code that makes the tests pass. Tests, manifests and the runner's settings cannot be
       changed here, and tests that stand inside source files must be left as they are. Then send GREEN, and
-      phasewall checks that the tests pass. If a test is itself wrong, say why and send REVISE.
+      phasewall checks that the tests are unchanged and pass. If a test is itself wrong, say why and send REVISE.
     on:
       GREEN: { target: refactor, guard: tests_pass }
       REVISE:
@@ -58,7 +60,7 @@ states:
     allowed_tools: *editing
     disallowed_commands: ["@remote"]
     instructions: >
-      Make the change to dependencies or settings that the person approved, and no other. Then send READY.
+      Make the change that the person approved, and no other. Then send READY.
     on:
       READY: red
 

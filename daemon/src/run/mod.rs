@@ -1,6 +1,8 @@
 //! One workflow in progress.
 
 mod environment;
+mod inline;
+mod keeping;
 mod view;
 mod watch;
 
@@ -17,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use environment::without_secrets;
+pub use keeping::{KEPT_TESTS, Kept, Record, keeps_tests, record};
 pub use watch::{Listing, Watch};
 
 use crate::audit::Place;
@@ -64,6 +67,8 @@ pub struct RunState {
     #[serde(default)]
     pub moved: BTreeSet<PathBuf>,
     pub watch: Option<Watch>,
+    /// The inline tests as they were when a phase that keeps them began.
+    pub kept: Option<Kept>,
     /// The project, then each of its worktrees that a conversation has entered.
     pub projects: Vec<PathBuf>,
     pub conversations: BTreeMap<String, Conversation>,
@@ -93,7 +98,7 @@ pub struct Pause {
     pub until: Option<jiff::Timestamp>,
 }
 
-/// An event that a `run` guard refused, which a person may waive.
+/// An event that a `run` guard or [`KEPT_TESTS`] refused, which a person may waive.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FailedCheck {
     pub id: i64,
@@ -133,9 +138,15 @@ pub struct Run {
     pub unsaved: bool,
     /// The visit and event of the last transition, for requests that joined its check.
     pub left_by: Option<(u64, String)>,
-    /// Spares a step that ends the run from looking for the changed tests while others wait.
-    pub tests_just_found: Option<Vec<PathBuf>>,
+    pub just_found: Found,
     hashes: BTreeMap<String, String>,
+}
+
+/// Spares a step from looking through the project while other requests wait.
+#[derive(Clone, Default)]
+pub struct Found {
+    pub changed_tests: Option<Vec<PathBuf>>,
+    pub inline: Option<Record>,
 }
 
 pub fn digest(text: &str) -> String {
@@ -170,6 +181,7 @@ impl RunState {
             made: BTreeSet::new(),
             moved: BTreeSet::new(),
             watch: None,
+            kept: None,
             projects: vec![charter.project.clone()],
             conversations: BTreeMap::new(),
             driver: None,
@@ -200,7 +212,7 @@ impl Run {
             edits: 0,
             unsaved: false,
             left_by: None,
-            tests_just_found: None,
+            just_found: Found::default(),
             hashes,
         }
     }
@@ -281,9 +293,10 @@ impl Run {
         (state.nudges, state.dormant) = (Nudges::default(), false);
         state.last_active = jiff::Timestamp::now().as_second();
         self.state.changed_tests = match state.progress.ending() {
-            Some(_) => self.tests_just_found.take().unwrap_or_else(|| self.changed_tests()),
+            Some(_) => self.just_found.changed_tests.take().unwrap_or_else(|| self.changed_tests()),
             None => Vec::new(),
         };
+        self.keep_tests();
     }
 
     pub fn changed_tests(&self) -> Vec<PathBuf> {

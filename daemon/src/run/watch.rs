@@ -10,7 +10,7 @@ use phasewall_workflows::definition::{Interrupt, Workflow};
 use phasewall_workflows::verdict::Footprint;
 use serde::{Deserialize, Serialize};
 
-use super::Charter;
+use super::{Charter, inline};
 use crate::git;
 
 /// Too large to look through, and never what a workflow means.
@@ -110,7 +110,11 @@ pub fn changed_tests(project: &Path, charter: &Charter) -> Vec<PathBuf> {
         Some(git::changed_since(project, base)?.into_iter().chain(added).collect::<Vec<_>>())
     });
     let candidates = candidates.unwrap_or_else(|| files(project).collect());
-    candidates.into_iter().filter(|path| is_test_material(path)).filter(is_recent).collect()
+    let holds_tests = |path: &PathBuf| {
+        is_test_material(path)
+            || charter.base.as_ref().is_some_and(|base| inline::differ_since(project, base, path))
+    };
+    candidates.into_iter().filter(is_recent).filter(holds_tests).collect()
 }
 
 fn matcher(workflow: &Workflow) -> impl Fn(&Path) -> bool {

@@ -15,7 +15,7 @@ use super::moving::{Attempt, transition_entry};
 use super::{Service, Shared, no_run, walking};
 use crate::audit::{Entry, Kind};
 use crate::git;
-use crate::run::{Pause, digest, refused};
+use crate::run::{Found, KEPT_TESTS, Pause, digest, refused};
 use crate::store::Durability;
 
 const REMEMBERED_DENIALS: usize = 256;
@@ -76,8 +76,8 @@ pub async fn control(
         (caller, meant)
     };
     let tests = match meant.filter(|_| matches!(order, Order::Approve(_) | Order::Force { .. })) {
-        Some(id) => walking::changed_tests(shared, id, None).await?,
-        None => None,
+        Some(id) => walking::tests(shared, id, None).await?,
+        None => Found::default(),
     };
     shared.borrow_mut().knowing_tests(meant, tests, |service| service.control(meant, caller, order))
 }
@@ -134,7 +134,7 @@ impl Service {
         self.change(id, |run| {
             let from = run.place(&run.position(caller)?);
             run.state.progress.force(&run.bundle, phase, data).map_err(refused)?;
-            run.state.watch = None;
+            (run.state.watch, run.state.kept) = (None, None);
             run.tidy_after_move();
             let summary = format!("Forced from '{}' to '{phase}'.", from.phase);
             Ok((
@@ -191,6 +191,7 @@ impl Service {
                 return Ok((summary, vec![Entry::new(Kind::Rejection, caller, Some(from), detail)]));
             }
             run.state.progress.approve(&run.bundle).map_err(refused)?;
+            run.state.kept = None;
             run.tidy_after_move();
             run.state.answer = Some(format!("A person approved {}.", gate.event));
             let summary = format!("Approved {}: '{}' to '{}'.", gate.event, from.phase, gate.target);
@@ -202,7 +203,11 @@ impl Service {
     fn answer_check(&mut self, id: RunId, caller: &Caller, yes: bool) -> Result<String, Failure> {
         let check = self.change(id, |run| {
             let check = run.state.failed_check.take().ok_or_else(no_run)?;
-            if yes {
+            if yes && check.guard == KEPT_TESTS {
+                // The person accepts the tests as they are now, and no later change.
+                run.state.kept = None;
+                run.keep_tests();
+            } else if yes {
                 run.state.waived.insert((check.visit, check.guard.clone()));
             }
             let kind = if yes { Kind::Waiver } else { Kind::Rejection };

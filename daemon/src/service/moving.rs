@@ -14,7 +14,7 @@ use super::errands::Verb;
 use super::{Service, Shared, no_run, walking};
 use crate::audit::{Entry, Kind, Place};
 use crate::check::Finished;
-use crate::run::{FailedCheck, Run, refused};
+use crate::run::{FailedCheck, KEPT_TESTS, Run, refused};
 use crate::store::Durability;
 
 pub(super) enum Attempt {
@@ -45,7 +45,7 @@ pub async fn transition(shared: &Shared, request: Transition) -> Result<Moved, F
 
     let mut waited = false;
     loop {
-        let tests = walking::changed_tests(shared, id, Some(&event)).await?;
+        let tests = walking::tests(shared, id, Some(&event)).await?;
         let changed = walking::changed_files(shared, id, false).await?;
         let (line, mut result) = {
             let mut service = shared.borrow_mut();
@@ -141,28 +141,38 @@ impl Service {
             false => self.checks.result(id, visit, guard).map(|(_, finished)| finished.holds),
         };
         let mut progress = run.state.progress.clone();
-        let outcome = match progress.fire(&run.bundle, branch, event, data, &checked) {
+        let step = progress.fire(&run.bundle, branch, event, data, &checked);
+        let attempt = |guard: &str| FailedCheck {
+            id: 0,
+            guard: guard.to_owned(),
+            visit,
+            event: event.to_owned(),
+            data: data.clone(),
+            branch: branch.map(str::to_owned),
+        };
+        if let Some(why) = step.as_ref().ok().and_then(|_| run.broken_tests(caller, &here, event)) {
+            let failed = Some((attempt(KEPT_TESTS), String::new()));
+            return Err(self.refuse(id, caller, (from, visit), event, why, failed));
+        }
+        let outcome = match step {
             Ok(Step::NeedsCheck(guard)) => return Ok(Attempt::NeedsCheck { visit, guard }),
             Ok(Step::Moved(taken)) => Outcome::Changed(taken),
             Ok(Step::Gated) => Outcome::Gated,
             Err(refusal) => {
-                let attempt = FailedCheck {
-                    id: 0,
-                    guard: String::new(),
-                    visit,
-                    event: event.to_owned(),
-                    data: data.clone(),
-                    branch: branch.map(str::to_owned),
-                };
-                return Err(self.refuse(id, caller, from, &refusal, attempt));
+                let failed =
+                    self.failed_check(id, visit, &refusal).map(|(guard, told)| (attempt(guard), told));
+                return Err(self.refuse(id, caller, (from, visit), event, refusal.to_string(), failed));
             }
         };
 
+        // The way through an interrupt must not make changed tests the ones to keep.
+        let ends_the_record = here.interrupted.is_none() && outcome != Outcome::Gated;
         let left = from.phase.clone();
         self.change(id, |run| {
             run.state.progress = progress;
             run.state.last_move = Some((nonce.to_owned(), left.clone(), outcome.clone()));
             run.state.driver = caller.session.clone().or(run.state.driver.take());
+            run.state.kept.take_if(|_| ends_the_record);
             run.tidy_after_move();
             let entry = match run.state.progress.gate() {
                 Some(gate) => {
@@ -183,39 +193,43 @@ impl Service {
         Ok(Attempt::Done(Box::new(moved)))
     }
 
-    /// Logs a refused event, and words the refusal with the output of the check that failed, if one did.
+    /// The guard whose check failed, if one did, and lines on how it ended.
+    fn failed_check<'a>(&self, id: RunId, visit: u64, refusal: &'a Refusal) -> Option<(&'a str, String)> {
+        let Refusal::GuardFailed { guards, .. } = refusal else { return None };
+        let (guard, (line, Finished { ending, tail, .. })) =
+            guards.iter().find_map(|guard| Some((guard, self.checks.result(id, visit, guard)?)))?;
+        let output = match tail.trim_end() {
+            "" => String::new(),
+            tail => format!(" Its output ends:\n{tail}"),
+        };
+        Some((guard, format!("\n`{line}` {ending}.{output}")))
+    }
+
+    /// Logs a refused event. `failed` is the check that a person could waive, and what to tell of it.
     fn refuse(
         &mut self,
         id: RunId,
         caller: &Caller,
-        from: Place,
-        refusal: &Refusal,
-        attempt: FailedCheck,
+        (from, visit): (Place, u64),
+        event: &str,
+        why: String,
+        failed: Option<(FailedCheck, String)>,
     ) -> Failure {
-        let guards = if let Refusal::GuardFailed { guards, .. } = refusal { guards.as_slice() } else { &[] };
-        let failed =
-            guards.iter().find_map(|guard| Some((guard, self.checks.result(id, attempt.visit, guard)?)));
         let entry = Entry {
-            reason: Some(refusal.to_string()),
-            ..Entry::new(Kind::RefusedTransition, caller, Some(from), json!({ "event": attempt.event }))
+            reason: Some(why.clone()),
+            ..Entry::new(Kind::RefusedTransition, caller, Some(from), json!({ "event": event }))
         };
-        self.checks.forget(id, attempt.visit);
-        if let (Some((guard, _)), Some(run)) = (&failed, self.runs.get_mut(&id)) {
-            run.state.failed_check = Some(FailedCheck { guard: (*guard).clone(), ..attempt });
+        self.checks.forget(id, visit);
+        let (check, told) = failed.unzip();
+        if let Some(run) = self.runs.get_mut(&id).filter(|_| check.is_some()) {
+            run.state.failed_check = check;
         }
-        match (self.save(Some(id), &[entry], Durability::Written), failed) {
+        match (self.save(Some(id), &[entry], Durability::Written), told) {
             (Err(failure), _) => failure,
-            (Ok(_), None) => Failure::Refused(refusal.to_string()),
-            (Ok(entry), Some((_, (line, Finished { ending, tail, .. })))) => {
-                let output = if tail.trim().is_empty() {
-                    String::new()
-                } else {
-                    format!(" Its output ends:\n{}", tail.trim_end())
-                };
-                Failure::Refused(format!(
-                    "{refusal}\n`{line}` {ending}.{output}\nA person can waive this check with `phasewall approve {entry}`."
-                ))
-            }
+            (Ok(_), None) => Failure::Refused(why),
+            (Ok(entry), Some(told)) => Failure::Refused(format!(
+                "{why}{told}\nA person can waive this check with `phasewall approve {entry}`."
+            )),
         }
     }
 

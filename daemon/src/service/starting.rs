@@ -15,22 +15,35 @@ use crate::aside::aside;
 use crate::audit::{Entry, Kind};
 use crate::disk::Disk;
 use crate::git;
-use crate::run::{self, Charter, Run, RunState};
+use crate::run::{self, Charter, Kept, Record, Run, RunState};
 use crate::store::Durability;
+
+/// What is worked out aside, before a run starts.
+struct Groundwork {
+    bundle: Bundle,
+    progress: Progress,
+    base: Option<String>,
+    inline: Option<Record>,
+}
 
 pub async fn start(shared: &Shared, request: Start) -> Result<RunView, Failure> {
     shared.borrow().require_unconfined(&request.proof)?;
-    let read = move || (run::load_bundle(&request.sources), git::head(&request.caller.cwd), request);
-    let (bundle, base, request) = aside(read).await?;
-    shared.borrow_mut().start(request, bundle?, base)
+    let read = move || {
+        let bundle = run::load_bundle(&request.sources)?;
+        let progress = Progress::start(&bundle).map_err(run::refused)?;
+        let keeps_tests = progress.position(&bundle, None).is_ok_and(|here| here.state.keeps_tests);
+        let inline = keeps_tests.then(|| run::record(&[git::project_of(&request.caller.cwd)]));
+        Ok((Groundwork { bundle, progress, base: git::head(&request.caller.cwd), inline }, request))
+    };
+    let (groundwork, request) = aside(read).await??;
+    shared.borrow_mut().start(request, groundwork)
 }
 
 impl Service {
     fn start(
         &mut self,
         Start { caller, sources, options, environment, .. }: Start,
-        bundle: Bundle,
-        base: Option<String>,
+        Groundwork { bundle, progress, base, inline }: Groundwork,
     ) -> Result<RunView, Failure> {
         let caller = self.errands.identify(caller, Verb::Load, &bundle.root);
         let project = git::project_of(&caller.cwd);
@@ -58,7 +71,8 @@ impl Service {
             classes,
             project,
         };
-        let state = RunState::new(Progress::start(&bundle).map_err(run::refused)?, &charter);
+        let kept = inline.map(|record| Kept { revision: 0, record });
+        let state = RunState { kept, ..RunState::new(progress, &charter) };
         let mut run = Run::new(0, charter, state, bundle);
         run.environment = Some(environment);
         run.admit(&caller);

@@ -7,7 +7,7 @@ use phasewall_workflows::verdict::Footprint;
 
 use super::{Service, Shared};
 use crate::aside::aside;
-use crate::run::{Listing, Watch};
+use crate::run::{self, Found, Listing, Watch};
 
 /// The watched files that have changed.
 pub async fn changed_files(shared: &Shared, id: RunId, call_is_done: bool) -> Result<Vec<PathBuf>, Failure> {
@@ -52,13 +52,9 @@ pub async fn listing(
     aside(move || bundle.workflows.get(&source).map(|workflow| Listing::of(workflow, &project))).await
 }
 
-/// The tests that the run has changed, if a step from where it is could end it.
-pub async fn changed_tests(
-    shared: &Shared,
-    id: RunId,
-    event: Option<&str>,
-) -> Result<Option<Vec<PathBuf>>, Failure> {
-    let run = {
+/// The tests that the run has changed, if a step could end it, and the inline tests, if a phase keeps them.
+pub async fn tests(shared: &Shared, id: RunId, event: Option<&str>) -> Result<Found, Failure> {
+    let (run, could_end, keeps_tests) = {
         let service = shared.borrow();
         let run = service.run(id)?;
         let could_end = run.state.progress.positions(&run.bundle).unwrap_or_default().iter().any(|here| {
@@ -69,30 +65,35 @@ pub async fn changed_tests(
             let is_nested = here.branch.is_some() || !here.parents.is_empty();
             is_nested || choices.any(|(_, choice)| choice.destination.targets().into_iter().any(is_final))
         });
-        if !could_end {
-            return Ok(None);
+        let keeps_tests = run::keeps_tests(&run.bundle);
+        if !could_end && !keeps_tests {
+            return Ok(Found::default());
         }
-        run.clone()
+        (run.clone(), could_end, keeps_tests)
     };
-    aside(move || Some(run.changed_tests())).await
+    aside(move || Found {
+        changed_tests: could_end.then(|| run.changed_tests()),
+        inline: keeps_tests.then(|| run::record(&run.state.projects)),
+    })
+    .await
 }
 
 impl Service {
-    /// Takes a step with what [`changed_tests`] has just found.
+    /// Takes a step with what [`tests`] has just found.
     pub(super) fn knowing_tests<T>(
         &mut self,
         id: Option<RunId>,
-        tests: Option<Vec<PathBuf>>,
+        tests: Found,
         step: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let know = |service: &mut Self, tests| {
             if let Some(run) = id.and_then(|id| service.runs.get_mut(&id)) {
-                run.tests_just_found = tests;
+                run.just_found = tests;
             }
         };
         know(self, tests);
         let result = step(self);
-        know(self, None);
+        know(self, Found::default());
         result
     }
 }

@@ -26,7 +26,7 @@ use crate::audit::{Entry, chain, read};
 use crate::disk::{FileId, file_id};
 
 /// `user_version` counts how many of these have been applied.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("kept_tests.sql")];
 /// A write waits for another in short steps, since the daemon's own are brief.
 const BUSY_STEP: Duration = Duration::from_micros(200);
 const BUSY_STEPS: i32 = 10_000;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Batch, Store, StoreError};
 use crate::audit::redact::Redactor;
-use crate::run::{self, Charter, Run};
+use crate::run::{self, Charter, Kept, Run, RunState};
 
 impl Store {
     /// The runs that have not been stopped.
@@ -35,7 +35,13 @@ pub(super) fn load(connection: &Connection, id: RunId) -> Result<Option<Run>, St
     let charter: Charter = serde_json::from_str(&charter)?;
     let bundle = run::load_bundle(&charter.sources)
         .map_err(|error| StoreError::Damaged(format!("the workflow of run {id} cannot be read: {error}")))?;
-    Ok(Some(Run::new(id, charter, serde_json::from_str(&state)?, bundle)))
+    let mut state: RunState = serde_json::from_str(&state)?;
+    if let Some(kept) = state.kept.as_mut().filter(|_| !state.stopped) {
+        let sql = "SELECT record FROM kept_tests WHERE run = ?";
+        let record: String = connection.query_row(sql, [id], |row| row.get(0))?;
+        kept.record = serde_json::from_str(&record)?;
+    }
+    Ok(Some(Run::new(id, charter, state, bundle)))
 }
 
 impl Batch<'_> {
@@ -58,6 +64,20 @@ impl Batch<'_> {
         if state.stopped {
             self.0.execute("UPDATE runs SET live = 0 WHERE id = ?", [id])?;
         }
+        self.save_kept_tests(*id, state.kept.as_ref().filter(|_| !state.stopped))
+    }
+
+    fn save_kept_tests(&self, id: RunId, kept: Option<&Kept>) -> Result<(), StoreError> {
+        let mut find = self.0.prepare_cached("SELECT revision FROM kept_tests WHERE run = ?")?;
+        let stored: Option<i64> = find.query_row([id], |row| row.get(0)).optional()?;
+        match kept {
+            _ if stored == kept.map(|kept| kept.revision.cast_signed()) => 0,
+            None => self.0.execute("DELETE FROM kept_tests WHERE run = ?", [id])?,
+            Some(Kept { revision, record }) => self.0.execute(
+                "INSERT OR REPLACE INTO kept_tests VALUES (?, ?, ?)",
+                params![id, revision.cast_signed(), serde_json::to_string(record)?],
+            )?,
+        };
         Ok(())
     }
 }

@@ -43,6 +43,14 @@ pub fn expand_glob(glob: &str) -> Vec<String> {
     lists.iter().flat_map(|list| list.split_whitespace()).map(|glob| format!("{sign}{glob}")).collect()
 }
 
+/// Whether a `writable` list's last word on `@tests` is to exclude them.
+pub fn excludes_tests(globs: &[String]) -> bool {
+    globs
+        .iter()
+        .rfind(|glob| glob.trim_start_matches('!') == "@tests")
+        .is_some_and(|glob| glob.starts_with('!'))
+}
+
 /// Whether a path, relative to the project, is a test or a test runner's settings.
 pub fn is_test_material(path: &Path) -> bool {
     static SETTINGS: LazyLock<Gitignore> = LazyLock::new(|| matcher("@test-settings"));

@@ -14,7 +14,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 
-pub use material::{PATH_CLASSES, expand_glob, is_test_material};
+pub use material::{PATH_CLASSES, excludes_tests, expand_glob, is_test_material};
 pub use pin::{Pin, PinnedPart};
 
 use std::collections::{BTreeMap, BTreeSet};

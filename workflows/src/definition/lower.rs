@@ -75,6 +75,7 @@ impl Lowering<'_, '_> {
             on: on.collect(),
             instructions: state.instructions.map(|text| text.trim_end().to_owned()),
             safe_next: state.safe_next,
+            keeps_tests: state.writable.as_deref().is_some_and(classes::excludes_tests),
             rules: Rules {
                 allowed_tools: state.allowed_tools,
                 disallowed_tools: state.disallowed_tools.unwrap_or_default(),

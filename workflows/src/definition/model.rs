@@ -34,6 +34,8 @@ pub struct State {
     pub instructions: Option<String>,
     pub safe_next: Option<String>,
     pub rules: Rules,
+    /// `writable` has `!@tests`, which also holds for the tests inside source files.
+    pub keeps_tests: bool,
     pub route: Route,
 }
 
