@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use phasewall_parsers::TEMP_FOLDERS;
 use phasewall_protocol::{Folders, sibling_binary};
 use phasewall_workflows::policy::Places;
 
 use crate::git::resolved;
 
-const TEMP_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 const BINARIES: [&str; 4] = ["phasewall", "phasewalld", "phasewall-hook", "phasewall-sh"];
 const UNITS: [&str; 2] = ["phasewall.service", "phasewall.socket"];
 

@@ -1,6 +1,6 @@
 //! The real machine, as the reading of a line sees it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use phasewall_parsers::Surroundings;
@@ -46,6 +46,15 @@ impl Surroundings for Machine {
         self.is_folder(path) && access(path, Access::EXEC_OK | Access::WRITE_OK).is_ok()
     }
 
+    fn real_path(&self, path: &str) -> String {
+        let path = Path::new(path);
+        let real = |known: &Path| {
+            let real = known.canonicalize().ok()?;
+            Some(real.iter().chain(path.strip_prefix(known).ok()?).collect::<PathBuf>())
+        };
+        path.ancestors().find_map(real).unwrap_or_else(|| "/".into()).to_string_lossy().into_owned()
+    }
+
     fn entries(&self, folder: &str) -> Option<Vec<String>> {
         let entries = std::fs::read_dir(folder).ok()?;
         entries.map(|entry| Some(entry.ok()?.file_name().to_string_lossy().into_owned())).collect()
@@ -85,5 +94,8 @@ mod tests {
         assert_eq!(machine.git_branch(folder).as_deref(), Some("topic"));
         assert_eq!(machine.entries(folder).unwrap(), [".git"]);
         assert_eq!(machine.variable("PATH"), None);
+
+        std::os::unix::fs::symlink("/usr", root.path().join("link")).unwrap();
+        assert_eq!(machine.real_path(&format!("{folder}/link/absent/name")), "/usr/absent/name");
     }
 }

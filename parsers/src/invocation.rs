@@ -116,6 +116,8 @@ pub trait Shell {
     fn surroundings(&self) -> &dyn Surroundings;
     /// The files that a value names: one target for each folder that the command may run in.
     fn targets(&self, value: &Value) -> Vec<Target>;
+    /// Whether the line itself exports a variable, and does not only assign it.
+    fn exports(&self, name: &str) -> bool;
     /// What is piped through a file such as `/dev/stdin`, or the `/dev/fd/63` that `<( … )` becomes.
     fn piped(&self, file: &Value) -> Option<Stream>;
     /// The program may have read part of this descriptor, or of any, so the next reader may begin anywhere.

@@ -10,11 +10,14 @@ mod invocation;
 pub mod pattern;
 mod programs;
 mod quoting;
+mod scratch;
 mod shell;
 mod surroundings;
 
 pub use effects::{Analysis, Command, Effect, EffectKind, Span, Target, Within, Word};
+pub use programs::{Synonyms, without_version};
 pub use quoting::{quote, split_words};
+pub use scratch::TEMP_FOLDERS;
 pub use shell::{
     Earlier, Progress, RESERVED_PREFIX, analyze, analyze_after, command_names, differs_in_sh, progress,
 };

@@ -16,6 +16,10 @@ pub trait Surroundings {
     fn can_write_in(&self, path: &str) -> bool {
         self.is_folder(path)
     }
+    /// The path with its links followed, as far as it exists.
+    fn real_path(&self, path: &str) -> String {
+        crate::shell::normalize(path)
+    }
     /// The names in a folder, or `None` if it cannot be listed.
     fn entries(&self, folder: &str) -> Option<Vec<String>>;
     /// What git, run in `folder`, expands this alias to.

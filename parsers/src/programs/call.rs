@@ -4,7 +4,7 @@ use super::options::{Flag, Parsed};
 use super::table::{FlagRule, Takes, listed};
 use super::words::{self, text};
 use crate::invocation::{Arg, Code, Gap, Invocation, Nested, Shell, Stream, Value};
-use crate::{EffectKind, Span, Target};
+use crate::{EffectKind, Span, Target, scratch};
 
 /// Stands in a nested script for text that is known only when the line runs.
 pub const UNKNOWN_TEXT: &str = "${unknown_text}";
@@ -35,6 +35,7 @@ pub struct Call<'a> {
     pub output: Option<Stream>,
     /// Its output is that of a command which it starts.
     pub relays_output: bool,
+    pub is_unproven: bool,
 }
 
 impl<'a> Call<'a> {
@@ -59,6 +60,7 @@ impl<'a> Call<'a> {
             elsewhere: false,
             output: None,
             relays_output: false,
+            is_unproven: false,
         };
         call.blame_program();
         call
@@ -174,6 +176,15 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Whether any phase may have chosen the names and links there.
+    pub fn may_be_planted(&self, target: &Target) -> bool {
+        scratch::may_reach(target, self.shell.surroundings())
+    }
+
+    pub fn is_scratch(&self, file: &Arg) -> bool {
+        self.targets(file).iter().all(|target| scratch::holds(target, self.shell.surroundings()))
+    }
+
     pub fn may_exist(&self, file: &Arg) -> bool {
         self.path(file).is_none_or(|path| self.shell.surroundings().exists(&path))
     }
@@ -190,6 +201,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn unproven(&mut self, reason: &str) {
+        self.is_unproven = true;
         self.report(EffectKind::Unproven(reason.to_owned()));
     }
 

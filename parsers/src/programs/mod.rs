@@ -10,6 +10,7 @@ mod examples;
 mod options;
 mod readers;
 mod streams;
+mod synonyms;
 mod table;
 mod unknown;
 mod variables;
@@ -20,6 +21,9 @@ use self::options::{Doubt, Parsed};
 use self::table::{Block, OperandRule, Rules};
 use crate::Target;
 use crate::invocation::{Arg, Gap, Invocation, Shell, Stream, Value};
+
+pub use synonyms::Synonyms;
+pub use variables::names_a_place;
 
 const SYSTEM_FOLDERS: [&str; 7] =
     ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];
@@ -56,8 +60,9 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
     let parsed = entry.map(|entry| options::parse(entry, &invocation.args)).unwrap_or_default();
 
     let mut call = Call::new(invocation, name, parsed, shell);
+    let is_described = entry.is_some() && call.words.rules.does != "unknown";
     let enough_operands = call.words.rules.input;
-    let strangers = variables::judge(&mut call, &invocation.variables);
+    let stranger = variables::judge(&mut call, &invocation.variables);
     if !is_installed {
         // A namesake of a known program is not trusted to do less than it, and is assumed to do as much.
         unknown::describe_path(&mut call, program);
@@ -66,7 +71,10 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
         Some(_) => apply(&mut call),
         None => unknown::describe(&mut call, is_installed),
     }
-    variables::report_strangers(&mut call, &strangers);
+    if call.is_unproven {
+        heed_telling_words(&mut call, name, is_described);
+    }
+    variables::report_stranger(&mut call, stranger);
     streams::note_input(&mut call, enough_operands);
     let is_as_described = is_installed && (call.relays_output || streams::output_is_as_described(&call));
     match call.output.filter(|output| is_as_described || words::is_unseen(output)) {
@@ -77,13 +85,25 @@ pub fn describe(invocation: &Invocation, shell: &mut dyn Shell) -> Stream {
     }
 }
 
+/// Reads the words of an unproven program once more, by `tables/telling.table`.
+fn heed_telling_words(call: &mut Call, name: &str, is_described: bool) {
+    let Some(case) = Block::case_in("telling-words", name) else { return };
+    if !(is_described && case.is_fallback()) {
+        let own = std::mem::replace(&mut call.words, options::parse(case, call.args));
+        let (rules, output) = (std::mem::take(&mut call.words.rules), call.output.take());
+        call.blame_program();
+        follow(call, &rules);
+        (call.words, call.output) = (own, output);
+    }
+}
+
+pub fn without_version(name: &str) -> &str {
+    name.trim_end_matches(|letter: char| letter.is_ascii_digit() || matches!(letter, '.' | '-'))
+}
+
 /// Finds `python3.12` under `python`, and `mkfs.ext4` under `mkfs.*`.
 fn entry(name: &str) -> Option<Block> {
-    let unversioned = || {
-        let stem =
-            name.trim_end_matches(|letter: char| letter.is_ascii_digit() || matches!(letter, '.' | '-'));
-        Block::program(&format!("{stem}#"))
-    };
+    let unversioned = || Block::program(&format!("{}#", without_version(name)));
     let family = || Block::program(&format!("{}.*", name.split_once('.')?.0));
     Block::program(name).or_else(unversioned).or_else(family)
 }

@@ -148,7 +148,7 @@ impl<'a> Parser<'a> {
             return;
         }
         let command = text(arg).and_then(|word| rules.command(word));
-        let is_fallback = command.is_none_or(|command| command.words().any(|word| word == "*"));
+        let is_fallback = command.is_none_or(Block::is_fallback);
         let may_skip = (suspect || !rules.topics.is_empty()) && rules.operands.is_empty();
         if is_fallback && may_skip && text(arg).is_some() && self.next < self.args.len() {
             return self.doubt(Doubt::UnknownCommand, arg);

@@ -25,6 +25,11 @@ impl Block {
         blocks(TEXT.get(start as usize..)?).next()
     }
 
+    /// The first case of a group that fits `word`.
+    pub fn case_in(group: &str, word: &str) -> Option<Self> {
+        Rules::of(Self::named(group)?).command(word)
+    }
+
     #[cfg(test)]
     pub fn all() -> impl Iterator<Item = Self> {
         blocks(TEXT)
@@ -33,6 +38,11 @@ impl Block {
     /// The words after the line's keyword.
     pub fn words(self) -> impl Iterator<Item = &'static str> + Clone {
         self.line.split_ascii_whitespace().skip(1)
+    }
+
+    /// Whether it is the subcommand or case that fits all others.
+    pub fn is_fallback(self) -> bool {
+        self.words().any(|word| word == "*")
     }
 
     pub fn matches(self, word: &str) -> bool {

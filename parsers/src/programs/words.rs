@@ -165,13 +165,3 @@ pub fn below(target: Target, names: &[String]) -> Target {
     };
     Target::Below { folder, names: names.to_vec() }
 }
-
-/// Whether any phase may have chosen the names there, so that they cannot be taken as harmless text.
-pub fn may_be_planted(target: &Target) -> bool {
-    match target {
-        Target::Path(path) | Target::Glob(path) | Target::Below { folder: path, .. } => {
-            path.split('/').any(|part| matches!(part, "tmp" | "shm" | "folders" | ".."))
-        }
-        Target::Unknown => true,
-    }
-}

@@ -31,6 +31,7 @@ mod variables;
 
 use crate::{Analysis, Surroundings};
 use analyzer::Analyzer;
+pub(crate) use paths::{is_within, normalize};
 pub use session::{Earlier, Progress, RESERVED_PREFIX, analyze_after, command_names, progress};
 
 /// Finds everything that `line` may do. What is not understood comes back as an effect, never an error.

@@ -7,7 +7,7 @@ use super::command::Lookup;
 use super::state::{Content, Definition, Open, State, Variable};
 use super::syntax::Dialect;
 use crate::invocation::{Arg, Code, Nested, Shell, Stream, Value};
-use crate::{Effect, EffectKind, Span, Surroundings, Target, Within};
+use crate::{Effect, EffectKind, Span, Surroundings, Target, Within, scratch};
 
 impl Analyzer<'_> {
     /// Runs `args` as a command that the present one starts.
@@ -107,6 +107,10 @@ impl Shell for Analyzer<'_> {
         self.files_named(value)
     }
 
+    fn exports(&self, name: &str) -> bool {
+        self.variable(name).may_be_exported
+    }
+
     fn piped(&self, file: &Value) -> Option<Stream> {
         self.piped_through(file)
     }
@@ -159,7 +163,7 @@ fn name_a_wipe(effect: &mut Effect) {
         && !path
             .split('/')
             .any(|name| matches!(name, "node_modules" | "target" | "dist" | "build" | ".cache"))
-        && !path.starts_with("/tmp/")
+        && !scratch::is_spelt_in(path)
     {
         effect.kind = EffectKind::Irreversible("deletes a whole tree on another machine".into());
     }

@@ -7,20 +7,11 @@ use super::analyzer::Analyzer;
 use super::files::BLANKS;
 use super::paths::{is_within, normalize};
 use super::patterns;
-use crate::Target;
 use crate::invocation::{Gap, Invocation, Stream, Value};
+use crate::{Target, scratch};
 
 /// With more names than this, any of them may be odd.
 const MOST_NAMES: usize = 4096;
-const TEMP_FOLDERS: [&str; 7] = [
-    "/tmp",
-    "/var/tmp",
-    "/dev/shm",
-    "/var/folders",
-    "/private/tmp",
-    "/private/var/tmp",
-    "/private/var/folders",
-];
 
 /// Whether text that is split at blanks, cut into lines or unquoted by `xargs` could yield any word at all.
 pub fn is_treacherous(text: &str) -> bool {
@@ -58,7 +49,7 @@ impl Analyzer<'_> {
     pub fn planted_names(&mut self, target: &Target) -> Option<Gap> {
         let base = normalize(&target.base()?);
         let (levels, wanted) = match target {
-            _ if !self.is_in_reach_of_any_phase(&base) => return None,
+            _ if !scratch::may_reach(target, self.surroundings) => return None,
             Target::Below { names, .. } => (Vec::new(), names.as_slice()),
             Target::Glob(pattern) if self.modes.has_wide_globs || pattern.contains("**") => {
                 (Vec::new(), &[][..])
@@ -104,13 +95,6 @@ impl Analyzer<'_> {
         } else {
             start.contains(BLANKS).then_some(Gap::NoFlag)
         }
-    }
-
-    /// Whether the folder lies in scratch, or holds some.
-    pub fn is_in_reach_of_any_phase(&self, folder: &str) -> bool {
-        let own = self.surroundings.variable("TMPDIR").map(|own| normalize(&own));
-        let mut scratch = TEMP_FOLDERS.into_iter().chain(own.as_deref());
-        scratch.any(|scratch| is_within(folder, scratch) || is_within(scratch, folder))
     }
 
     fn is_handed_a_hidden_flag(&self, invocation: &Invocation) -> bool {

@@ -175,7 +175,7 @@ pub fn widest<'a>(values: impl IntoIterator<Item = &'a Value>, many: bool) -> Va
 
 impl Target {
     /// The folder or file at or below which everything named lies.
-    pub(super) fn base(&self) -> Option<String> {
+    pub(crate) fn base(&self) -> Option<String> {
         match self {
             Self::Path(path) | Self::Below { folder: path, .. } => {
                 Some(path.trim_end_matches('/').to_owned())

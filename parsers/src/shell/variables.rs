@@ -10,7 +10,7 @@ use super::syntax::ast::{Assigned, Assignment, Part, Word};
 use super::syntax::is_name;
 use super::values::widest;
 use crate::invocation::{Gap, Value};
-use crate::{EffectKind, Span, Target};
+use crate::{EffectKind, Span, Target, programs};
 
 /// The shell keeps a number in these, and evaluates what is assigned to them.
 const NUMBERS: &str = "? $ ! # BASHPID BASH_SUBSHELL EPOCHSECONDS EUID HISTCMD LINENO OPTIND \
@@ -56,6 +56,7 @@ impl Analyzer<'_> {
             ("@", _) => return vec![Content::Array(vec![Value::opaque(Gap::Anything, true)])],
             (_, Some(value)) => Value::Text(value),
             ("TMPDIR" | "CDPATH", None) => return vec![Content::Unset],
+            _ if programs::names_a_place(name) => Value::opaque(Gap::NoFlag, false),
             _ => Value::anything(),
         };
         vec![Content::Scalar(value)]

@@ -101,8 +101,8 @@ fn statewrights_grants_stand_for_commands() {
 
 #[test]
 fn disallowed_commands_are_not_dodged() {
-    let world =
-        in_phase("disallowed_commands: ['@remote', git commit --amend, npm install -g, curl, rm -rf]");
+    let list = "['@remote', git commit --amend, npm install -g, pip install, docker rm, curl, rm -rf]";
+    let world = in_phase(&format!("disallowed_commands: {list}"));
     lines_get(
         &world,
         "deny",
@@ -115,6 +115,10 @@ fn disallowed_commands_are_not_dodged() {
             "git -c a.b=c commit -a --amen",
             "mywrapper git commit --amend",
             "npm install --global a",
+            "npm i -g a",
+            "npm pub",
+            "pip3.12 install a",
+            "docker container remove a",
             "./curl example.com",
             "rm -f -R target",
         ],
@@ -128,6 +132,8 @@ fn disallowed_commands_are_not_dodged() {
             "git commit -am push",
             "git log --grep push",
             "npm install curl",
+            "npm info -g a",
+            "docker volume ls",
             "echo git commit --amend",
             "rm -f notes.txt",
         ],

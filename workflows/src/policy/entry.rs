@@ -1,9 +1,9 @@
 //! One entry of a list of commands, held against one parsed command.
 //!
 //! An entry that permits must match the leading words as they are. An entry that forbids also sees
-//! through paths, flags in between, and words that are known only when the line runs.
+//! through paths, versions, other names of a subcommand, flags in between, and words that are known only when the line runs.
 
-use phasewall_parsers::{Word, pattern, split_words};
+use phasewall_parsers::{Synonyms, Word, pattern, split_words, without_version};
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/"];
 
@@ -77,11 +77,12 @@ impl Entry {
                         wildcard(program, name)
                             || wildcard(last_name(program), &last_name(name).to_lowercase())
                             || last_name(program) == last_name(name)
+                            || last_name(program) == without_version(last_name(name))
                     }
                     Word::Glob(name) => pattern::matches(last_name(name), last_name(program)),
                     Word::Unknown(_) => start == 0 && !wanted.is_empty(),
                 };
-                is_program && has_arguments(wanted, arguments)
+                is_program && has_arguments(wanted, arguments, &Synonyms::of(last_name(program)))
             },
         )
     }
@@ -116,7 +117,7 @@ fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with(['-', '+'])
 }
 
-fn has_arguments(wanted: &[String], arguments: &[Word]) -> bool {
+fn has_arguments(wanted: &[String], arguments: &[Word], synonyms: &Synonyms) -> bool {
     // A word that follows a flag may be that flag's value.
     let mut after_flag = false;
     let arguments: Vec<(&Word, bool)> = arguments
@@ -137,10 +138,10 @@ fn has_arguments(wanted: &[String], arguments: &[Word]) -> bool {
         !flags.starts_with("--") && flags.chars().skip(1).all(|letter| has_flag(&format!("-{letter}")))
     };
     let mut flags = wanted.iter().filter(|word| is_flag(word));
-    flags.all(|flag| has_flag(flag) || has_bundle(flag)) && has_operands(wanted, &arguments)
+    flags.all(|flag| has_flag(flag) || has_bundle(flag)) && has_operands(wanted, &arguments, synonyms)
 }
 
-fn has_operands(wanted: &[String], arguments: &[(&Word, bool)]) -> bool {
+fn has_operands(wanted: &[String], arguments: &[(&Word, bool)], synonyms: &Synonyms) -> bool {
     let mut arguments = arguments.iter().filter(|(word, _)| !word.text().is_some_and(is_flag));
     let mut skips_any = false;
     for wanted in wanted.iter().filter(|word| !is_flag(word)) {
@@ -151,7 +152,10 @@ fn has_operands(wanted: &[String], arguments: &[(&Word, bool)]) -> bool {
         loop {
             match arguments.next() {
                 Some((Word::Unknown(_), false)) => return true,
-                Some((Word::Text(text), _)) if wildcard(wanted, text) => break,
+                Some((Word::Text(text), _)) if wildcard(wanted, text) || synonyms.are_same(wanted, text) => {
+                    break;
+                }
+                Some((Word::Text(text), _)) if synonyms.is_topic(text) => {}
                 Some((Word::Glob(glob), _)) if glob == wanted || pattern::matches(glob, wanted) => break,
                 Some((_, may_be_value)) if *may_be_value || skips_any => {}
                 _ => return false,

@@ -32,10 +32,12 @@ pub fn unpack(call: &mut Call, here: &Arg) {
     for target in call.targets(&folder) {
         let cwd = call.shell.surroundings().cwd();
         let is_hidden = |path: &str| {
-            path.trim_start_matches(cwd).split('/').any(|part| part.len() > 1 && part.starts_with('.'))
+            path.trim_start_matches(cwd)
+                .split('/')
+                .any(|part| part.starts_with('.') && !matches!(part, "." | ".."))
         };
         // Hidden folders are where protected settings lie.
-        if words::may_be_planted(&target) || matches!(&target, Target::Path(path) if is_hidden(path)) {
+        if call.may_be_planted(&target) || matches!(&target, Target::Path(path) if is_hidden(path)) {
             call.report(EffectKind::Edit(words::below(target, &[])));
         } else {
             call.report(EffectKind::Create(target));

@@ -108,7 +108,7 @@ pub fn chmod(call: &mut Call, _: &str) {
         let path = path.trim_end_matches(['/', '*']);
         let is_vast =
             path == home || (words::prefix(file).starts_with('/') && path.matches('/').count() <= 1);
-        if recursive && (is_vast || (wipes && !path.starts_with("/tmp/"))) {
+        if recursive && (is_vast || (wipes && !call.is_scratch(file))) {
             call.irreversible("replaces the permissions of a whole tree");
         }
     }
@@ -116,7 +116,7 @@ pub fn chmod(call: &mut Call, _: &str) {
 
 pub fn overwrite(call: &mut Call, file: &Arg) {
     call.touch(file, EffectKind::Edit);
-    if !words::prefix(file).starts_with("/tmp/") {
+    if !call.is_scratch(file) {
         call.irreversible("destroys a file beyond recovery");
     }
 }

@@ -145,7 +145,7 @@ pub fn ls(call: &mut Call, _: &str) {
     let names_files = matches!(&files.value, Value::Glob { pattern, .. } if call.has("-d") || words::base_name(pattern).contains('.'));
     if let [target] = call.targets(files).as_slice()
         && names_files
-        && !words::may_be_planted(target)
+        && !call.may_be_planted(target)
     {
         call.output = Some(Stream::Paths(target.clone()));
     }
@@ -162,7 +162,7 @@ pub fn path_of(call: &mut Call, _: &str) {
             // A link in scratch can lead to any name.
             let is_planted = |path: &String| {
                 (path.contains("..") || !path.starts_with(call.shell.surroundings().cwd()))
-                    && words::may_be_planted(&Target::Path(path.clone()))
+                    && call.may_be_planted(&Target::Path(path.clone()))
             };
             Some(Stream::Paths(
                 call.path(path).filter(|path| !is_planted(path)).map_or(Target::Unknown, Target::Path),

@@ -51,7 +51,7 @@ pub fn find(call: &mut Call, _: &str) {
     }
     roots.iter().for_each(|root| call.report(EffectKind::Inspect(root.clone())));
     if call.args.iter().any(|arg| words::is_among(arg, "-L -follow")) {
-        beyond_links(&mut roots);
+        beyond_links(call, &mut roots);
     }
 
     let (mut group, mut enclosing) = (Group::default(), Vec::new());
@@ -121,8 +121,8 @@ pub fn find(call: &mut Call, _: &str) {
 }
 
 /// A search that follows the links in scratch can reach any file.
-fn beyond_links(roots: &mut [Target]) {
-    roots.iter_mut().filter(|root| words::may_be_planted(root)).for_each(|root| *root = Target::Unknown);
+fn beyond_links(call: &Call, roots: &mut [Target]) {
+    roots.iter_mut().filter(|root| call.may_be_planted(root)).for_each(|root| *root = Target::Unknown);
 }
 
 fn either(alternatives: impl Iterator<Item = Names>) -> Names {
@@ -186,7 +186,7 @@ pub fn fd(call: &mut Call, _: &str) {
     }
     let mut roots: Vec<Target> = folders.iter().flat_map(|folder| call.targets(folder)).collect();
     if call.has("-L --follow") {
-        beyond_links(&mut roots);
+        beyond_links(call, &mut roots);
     }
     let extensions = call
         .values("-e --extension")

@@ -103,10 +103,11 @@ pub fn names(call: &mut Call, _: &str) {
     };
 }
 
-/// No ref's name begins with a dash.
+/// No ref's name begins with a dash. But `git branch` marks one with `*`, which the shell would expand.
 pub fn refs(call: &mut Call, _: &str) {
-    let is_name =
-        call.value("--format").is_none_or(|format| words::is_among(&format, "%(refname) %(refname:short)"));
+    let is_name = call
+        .value("--format")
+        .map_or(call.name != "git branch", |format| words::is_among(&format, "%(refname) %(refname:short)"));
     if is_name {
         call.output = Some(Stream::Unknown(Gap::NoFlag));
     }
@@ -131,13 +132,12 @@ pub fn work_tree(call: &mut Call, folder: &Arg) {
 }
 
 fn is_harmless(key: &str) -> bool {
-    Block::named("git-harmless-settings")
-        .is_some_and(|keys| Rules::of(keys).command(&key.to_lowercase()).is_some())
+    Block::case_in("git-harmless-settings", &key.to_lowercase()).is_some()
 }
 
 /// What a setting's key does with its value, if it does anything.
 fn acts_of_key(key: &str) -> Option<&'static str> {
-    let case = Rules::of(Block::named("git-settings")?).command(&key.to_lowercase())?;
+    let case = Block::case_in("git-settings", &key.to_lowercase())?;
     Some(Rules::of(case).does)
 }
 
@@ -281,11 +281,8 @@ pub fn new_repository(call: &mut Call, _: &str) {
     if call.name == "git init" && call.has("--bare --shared --separate-git-dir") {
         call.unproven("may change a repository that is already there");
     }
-    let is_new_scratch = call.path(&place).is_some_and(|path| {
-        let git = format!("{path}/.git");
-        path.starts_with("/tmp/") && !call.shell.surroundings().exists(&git)
-    });
-    match call.path(&place).filter(|_| is_new_scratch) {
+    let is_new = |path: &String| !call.shell.surroundings().exists(&format!("{path}/.git"));
+    match call.path(&place).filter(|path| call.is_scratch(&place) && is_new(path)) {
         Some(path) => call.report(EffectKind::Create(Target::Path(path + "/.git"))),
         None => call.touch(&place, EffectKind::GitState),
     }
@@ -294,7 +291,9 @@ pub fn new_repository(call: &mut Call, _: &str) {
 /// Any phase may have left links in scratch, under the names of the patches.
 pub fn patch_folder(call: &mut Call, folder: &Arg) {
     let here = format!("{}/", call.shell.surroundings().cwd());
-    for target in call.targets(folder).into_iter().filter(words::may_be_planted) {
+    let mut targets = call.targets(folder);
+    targets.retain(|target| call.may_be_planted(target));
+    for target in targets {
         match target {
             Target::Path(path) if format!("{path}/").starts_with(&here) && !path.contains("..") => {}
             Target::Path(path) => call.report(EffectKind::Edit(Target::Glob(path + "/*.patch"))),

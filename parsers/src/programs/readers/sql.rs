@@ -171,11 +171,7 @@ pub fn sqlite(call: &mut Call, _: &str) {
     if given.is_empty() && !call.has("-c") {
         queries.extend(call.code_on_stdin());
     }
-    let is_disposable = text(file) == Some(":memory:")
-        || call
-            .targets(file)
-            .iter()
-            .all(|target| words::may_be_planted(target) && *target != crate::Target::Unknown);
+    let is_disposable = text(file) == Some(":memory:") || call.is_scratch(file);
     let mut only_queries = !queries.is_empty();
     for query in &queries {
         only_queries &= if is_disposable && words::readings(query).is_some() {

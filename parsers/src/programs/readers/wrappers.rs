@@ -183,7 +183,7 @@ pub fn trace_file(call: &mut Call, file: &Arg) {
 pub fn run_for_items(call: &mut Call, command: &[&Arg], marker: Option<&str>, item: &Value) {
     let Some(name) = command.first() else { return };
     let is_shell = text(name).is_some_and(|name| listed("sh bash dash zsh", words::base_name(name)));
-    let is_tame = matches!(item, Value::Paths { target, .. } if !words::may_be_planted(target));
+    let is_tame = matches!(item, Value::Paths { target, .. } if !call.may_be_planted(target));
     let mut args: Vec<Arg> = command.iter().copied().cloned().collect();
     let Some(marker) = marker else {
         args.push(Arg { value: item.clone(), span: name.span });
