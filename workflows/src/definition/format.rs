@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Number, Value};
+use serde_json::Value;
 
 use super::{Context, Join, Operator, Unproven};
 
@@ -358,12 +358,12 @@ pub struct Server {
     pub env: Variables,
 }
 
-/// Text that YAML lets people leave unquoted.
+/// Text that YAML lets people leave unquoted. A fraction needs quotes, since `3.10` would become `3.1`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Scalar {
     Text(String),
-    Number(Number),
+    Number(u64),
     Bool(bool),
 }
 

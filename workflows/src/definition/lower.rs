@@ -125,6 +125,13 @@ impl Lowering<'_, '_> {
             let message = "this exit has an `approval_message`, but nobody is asked".to_owned();
             self.findings.add(Code::NeverApplies, Place::Key(path), message, "add `requires_approval: true`");
         }
+        let is_for_a_child =
+            choice.on_complete.is_some() || choice.on_fail.is_some() || choice.input.is_some();
+        if choice.target.is_some() && is_for_a_child {
+            let message = "`on_complete`, `on_fail` and `input` do nothing beside a `target`".to_owned();
+            let help = "to go elsewhere when a guard fails, make the exit a list of choices";
+            self.findings.add(Code::NeverApplies, Place::Key(path), message, help);
+        }
         let default_on_fail = self.default_on_fail.map(String::from);
         let destination = match (choice.target, choice.fork, choice.invoke, choice.on_complete) {
             (Some(target), None, None, _) => Destination::State(target),
@@ -196,6 +203,7 @@ impl Lowering<'_, '_> {
                     "write one such as `90s` or `5m`, up to `24h`",
                 ),
             },
+            (Some(_), None, None) => ("field", "has no `op`", "add one, such as `op: eq` or `op: exists`"),
             _ => (
                 "",
                 "is of neither kind",

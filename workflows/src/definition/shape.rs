@@ -13,8 +13,9 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     generator.into_root_schema_for::<format::File>().to_value()
 });
 
-/// Left blank, each of these could mean "nothing" or "no limit".
-const AMBIGUOUS_IF_BLANK: [&str; 5] = ["allowed_tools", "allowed_commands", "writable", "guard", "guards"];
+/// Left blank, each of these could mean a restriction or the lack of one.
+const AMBIGUOUS_IF_BLANK: [&str; 6] =
+    ["allowed_tools", "allowed_commands", "writable", "guard", "guards", "requires_approval"];
 
 /// Keys that people reach for, which are too far from the right one to look misspelt.
 const SYNONYMS: [(&str, &str); 8] = [
@@ -30,8 +31,12 @@ const SYNONYMS: [(&str, &str); 8] = [
 
 /// Ignoring one of these in the wrong place would leave the agent freer than the author thinks.
 const ENFORCING: [(&str, &str); 2] = [
-    ("requires_approval guard", "an exit, beside its `target`, `fork` or `invoke`"),
-    ("allowed_tools disallowed_tools allowed_commands disallowed_commands writable blocked_env", "a state"),
+    ("requires_approval guard guards", "an exit, beside its `target`, `fork` or `invoke`"),
+    (
+        "allowed_tools disallowed_tools allowed_commands disallowed_commands writable unproven \
+         blocked_env deny_env max_iterations max_edit_lines max_files_per_state context_budget_bytes",
+        "a state",
+    ),
 ];
 
 /// The JSON Schema of a workflow file.
@@ -69,9 +74,10 @@ impl Shape<'_, '_> {
         }
         if let Some(item_schema) = form.get("items") {
             let label = format!("an entry of {label}");
-            node.items()
-                .iter()
-                .for_each(|item| self.check(item, item_schema, &label, item_place(item, span)));
+            for item in node.items() {
+                self.check(item, item_schema, &label, item_place(item, span));
+                self.mistyped_item(item, &label, span);
+            }
         }
         match (form.get("properties").and_then(Value::as_object), form.get("additionalProperties")) {
             (Some(known), _) if matches!(node.kind, Kind::Map(_)) => {
@@ -80,6 +86,22 @@ impl Shape<'_, '_> {
             (None, Some(schema)) => node.entries().iter().for_each(|entry| self.entry(entry, schema)),
             _ => {}
         }
+    }
+
+    /// YAML takes these slips for text that matches nothing, so a ban would be lost in silence.
+    fn mistyped_item(&mut self, item: &Node, label: &str, list: Option<&Span>) {
+        let Some(text) = item.text() else { return };
+        // Text has no span if it was folded from several lines, or if it has escapes.
+        let is_folded = |(first, _): (&str, &str)| item.span.is_none() && !first.contains(['"', '\'', '\\']);
+        let (problem, help) = if text.starts_with(['“', '”', '„', '‘', '’']) {
+            ("is in curly quotes", "use straight ones")
+        } else if text.split_once(" - ").is_some_and(is_folded) {
+            ("runs on into the next one", "indent every `-` of a list alike")
+        } else {
+            return;
+        };
+        let place = Place::Span(item.span.as_ref().or(list));
+        self.findings.add(Code::WrongType, place, format!("{label} {problem}: `{text}`"), help);
     }
 
     fn entry(&mut self, entry: &Entry, schema: &'static Value) {
@@ -96,46 +118,40 @@ impl Shape<'_, '_> {
     ) {
         let is_closed = form.get("additionalProperties").is_none();
         let mut missing = texts(form, "required").unwrap_or_default();
-        for entry in node.entries() {
+        for entry in node.entries().iter().filter(|entry| !is_private(&entry.key)) {
             let (key, place) = (entry.key.as_str(), Place::Span(entry.key_span.as_ref()));
-            let mut meant = Some(key);
             if let Some(schema) = known.get(key) {
+                missing.retain(|required| *required != key);
                 self.entry(entry, schema);
                 if !known.contains_key("states") && AMBIGUOUS_IF_BLANK.contains(&key) && self.is_blank(entry)
                 {
                     let help = "fill it in, or remove the key; `[]` is an empty list";
                     self.findings.add(Code::WrongType, place, format!("`{key}` is left blank"), help);
                 }
-            } else if !is_private(key) {
-                let synonym =
-                    SYNONYMS.iter().find(|(other, meant)| *other == key && known.contains_key(*meant));
-                meant = synonym
-                    .map(|(_, meant)| *meant)
-                    .or_else(|| nearest(key, known.keys().map(String::as_str)));
-                if let Some(meant) = meant {
-                    let message = format!("`{key}` looks like a misspelt key");
-                    self.findings.add(Code::MisspeltKey, place, message, &format!("did you mean `{meant}`?"));
-                } else if let Some((_, home)) =
-                    ENFORCING.iter().find(|(keys, _)| is_closed && keys.split(' ').any(|known| known == key))
-                {
-                    let message = format!("`{key}` would enforce nothing in {label}");
-                    self.findings.add(
-                        Code::MisplacedKey,
-                        place,
-                        message,
-                        &format!("it belongs in {home}; check its indentation"),
-                    );
-                } else if is_closed {
-                    let message = format!("`{key}` means nothing in {label}, and is ignored");
-                    let help = "check its indentation; a key of your own may begin with `x-`";
-                    self.findings.add(Code::UnknownKey, place, message, help);
-                }
+            } else if let Some(meant) = meant_by(key, known) {
+                missing.retain(|required| *required != meant);
+                let message = format!("`{key}` looks like a misspelt key");
+                self.findings.add(Code::MisspeltKey, place, message, &format!("did you mean `{meant}`?"));
+            } else if is_closed {
+                self.stray_key(key, label, place);
             }
-            missing.retain(|required| Some(*required) != meant);
         }
         for key in missing {
             let (message, help) = (format!("{label} has no `{key}`"), format!("add the key `{key}`"));
             self.findings.add(Code::MissingKey, Place::Span(span), message, &help);
+        }
+    }
+
+    fn stray_key(&mut self, key: &str, label: &str, place: Place) {
+        if let Some((_, home)) = ENFORCING.iter().find(|(keys, _)| keys.split(' ').any(|known| known == key))
+        {
+            let message = format!("`{key}` would enforce nothing in {label}");
+            let help = format!("it belongs in {home}; check its indentation");
+            self.findings.add(Code::MisplacedKey, place, message, &help);
+        } else {
+            let message = format!("`{key}` means nothing in {label}, and is ignored");
+            let help = "check its indentation; a key of your own may begin with `x-`";
+            self.findings.add(Code::UnknownKey, place, message, help);
         }
     }
 
@@ -150,7 +166,9 @@ impl Shape<'_, '_> {
         let wanted: Vec<_> = forms.iter().filter_map(|form| types(form)).flatten().collect();
         let words: Vec<_> = wanted.iter().filter_map(|name| describe(name)).collect();
         let help = match &node.kind {
-            Kind::Text(text) if wanted.contains(&"array") => format!("write it as a list: [{text:?}]"),
+            Kind::Text(text) if wanted.contains(&"array") => {
+                format!("write it as a list: {:?}", text.split(", ").collect::<Vec<_>>())
+            }
             Kind::Number(_) | Kind::Bool(_) if wanted.contains(&"string") => "put it in quotes".to_owned(),
             Kind::Map(_) if wanted.contains(&"string") => "put text that holds `: ` in quotes".to_owned(),
             Kind::Text(_) if wanted.contains(&"integer") => "write digits alone, without quotes".to_owned(),
@@ -162,11 +180,19 @@ impl Shape<'_, '_> {
                 "the file is empty; it needs `id`, `initial` and `states`".to_owned()
             }
             Kind::Null => "it is empty; check the indentation of the lines below it".to_owned(),
+            Kind::List(_) if wanted.contains(&"object") => {
+                "write `key: value` pairs, with no `-` or `[`".to_owned()
+            }
             _ => "`phasewall schema` describes every key".to_owned(),
         };
         let message = format!("{label} must be {}", words.join(" or "));
         self.findings.add(Code::WrongType, Place::Span(span), message, &help);
     }
+}
+
+fn meant_by(key: &str, known: &'static Map<String, Value>) -> Option<&'static str> {
+    let synonym = SYNONYMS.iter().find(|(other, meant)| *other == key && known.contains_key(*meant));
+    synonym.map(|(_, meant)| *meant).or_else(|| nearest(key, known.keys().map(String::as_str)))
 }
 
 /// A map in a list is marked by its own first key, and not by the list's.
@@ -176,7 +202,7 @@ fn item_place<'a>(item: &'a Node, list: Option<&'a Span>) -> Option<&'a Span> {
 
 /// Keys that hold anchors, comments or an editor's settings.
 fn is_private(key: &str) -> bool {
-    key.starts_with("x-") || key.starts_with(['$', '_', '.', '/'])
+    key.starts_with("x-") || key.starts_with("//") || key.starts_with(['$', '_', '.'])
 }
 
 /// The alternatives that a schema offers, with references followed. They differ in their types.

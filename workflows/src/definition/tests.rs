@@ -21,6 +21,47 @@ fn each_fault_has_its_code_its_span_and_a_suggestion() {
         ("", "oops", Code::Syntax, "", ""),
         ("allowed_tools: Read", "", Code::WrongType, "Read", "[\"Read\"]"),
         ("allowed_tools: ", "", Code::WrongType, "allowed_tools", "`[]`"),
+        ("allowed_tools: 'Read, Edit'", "", Code::WrongType, "Read, Edit", "[\"Read\", \"Edit\"]"),
+        (
+            "on: {GO: {target: end, requires_approval: }}",
+            "",
+            Code::WrongType,
+            "requires_approval",
+            "fill it in",
+        ),
+        ("env: {PYTHON: 3.10}", "", Code::WrongType, "PYTHON", "quotes"),
+        ("disallowed_commands: [“git push”]", "", Code::WrongType, "“git push”", "straight"),
+        (
+            "",
+            "  b:\n    disallowed_commands:\n    - git push\n      - npm publish",
+            Code::WrongType,
+            "disallowed_commands",
+            "indent",
+        ),
+        ("guards: [g]", "", Code::MisplacedKey, "guards", "an exit"),
+        ("", "max_iterations: 5", Code::MisplacedKey, "max_iterations", "a state"),
+        ("", "guards: {g: {field: f}}", Code::BadGuard, "field", "`op: eq`"),
+        ("disallowed_tools: ['Bash(rm:*)']", "", Code::UnknownTool, "Bash(rm:*)", "`disallowed_commands`"),
+        ("disallowed_tools: [Agnet]", "", Code::UnknownTool, "Agnet", "`Agent`"),
+        ("disallowed_commands: ['git push, curl']", "", Code::NeverApplies, "git push, curl", "alone"),
+        ("blocked_env: [$TOKEN]", "", Code::NeverApplies, "$TOKEN", "bare name"),
+        ("on: {GO: {target: end, on_fail: a}}", "", Code::NeverApplies, "GO", "list of choices"),
+        (
+            "",
+            "interrupts: {i: {trigger: {file_pattern: ./db/**}, target: a}}",
+            Code::NeverApplies,
+            "./db/**",
+            "`db/**`",
+        ),
+        ("", "meta: {failure_states: [ennd]}", Code::NeverApplies, "ennd", "`end`"),
+        ("disallowed_tools: [Edit], writable: [a]", "", Code::StarvedPhase, "writable", "`Edit`"),
+        (
+            "safe_next: end, on: {GO: {invoke: known, on_complete: end}}",
+            "",
+            Code::UnsafeNext,
+            "end",
+            "another state",
+        ),
         ("max_iterations: -1", "", Code::WrongType, "max_iterations", "digits"),
         ("unproven: confined", "", Code::WrongType, "confined", "`confine`"),
         ("", "guards: {g: {field: f, op: equals}}", Code::WrongType, "equals", "`eq`"),
@@ -99,6 +140,17 @@ fn each_fault_has_its_code_its_span_and_a_suggestion() {
         assert_eq!(load("w", &text).is_err(), code.severity() == Severity::Error, "{text}");
     }
     assert_eq!(findings("{id: w, initial: a, states: {a: {on: {GO: a}}}}")[0].code, Code::NoFinalState);
+}
+
+#[test]
+fn what_only_looks_like_a_fault_draws_nothing() {
+    for keys in [
+        "allowed_tools: [Shell, apply_patch, web_fetch, 'Edit*'], allowed_commands: [make], writable: [a]",
+        r#"allowed_commands: [tar cf - src, "sh -c \"cat - a\"", 'echo "a, b"']"#,
+        "instructions: “Quoted”, '//': a comment, env: {N: 1, CI: true, PYTHON: '3.10'}",
+    ] {
+        assert_eq!(findings(&with_phase(keys, "")), [], "{keys}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use guards::describe_guard;
-pub use shortcuts::skips_a_gate;
+pub use shortcuts::{is_plain, skips_a_gate};
 pub use strand::Ending;
 use strand::Strand;
 

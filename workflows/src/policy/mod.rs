@@ -18,7 +18,7 @@ mod tools;
 pub use boundary::{Boundary, Operation, Refusal, Writable};
 pub use code::Code;
 pub use situation::{Phase, Places, Situation, Tally};
-pub use tools::{Capability, OWN_MCP_TOOLS, capabilities};
+pub use tools::{Capability, OWN_MCP_TOOLS, capabilities, tool_names};
 
 use std::cmp::Reverse;
 

@@ -169,6 +169,11 @@ fn is_capability(entry: &str) -> bool {
     NAMES.iter().flat_map(|(_, names)| *names).any(|known| entry.eq_ignore_ascii_case(known))
 }
 
+/// The names that mean the same on every host.
+pub fn tool_names() -> impl Iterator<Item = &'static str> {
+    NAMES.iter().flat_map(|(_, names)| names.iter().copied()).chain(COMMAND_GRANTS.map(|(name, _)| name))
+}
+
 fn names_call(entry: &str, call: &Call) -> bool {
     let Action::Mcp { server, name, .. } = &call.action else { return names_tool(entry, &call.tool) };
     // `Write` in a list means the host's own tool, not any server's tool of that name.

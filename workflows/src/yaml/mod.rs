@@ -9,7 +9,6 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 
 /// The most that a file may hold, before and after its aliases are expanded.
@@ -137,13 +136,6 @@ pub fn parse(text: &str) -> Result<Node, Error> {
         Err(other) if [TOO_LARGE, TOO_DEEP].contains(&other.message.as_str()) => Err(other),
         _ => Err(error),
     })
-}
-
-/// Reads a file straight into a type. An empty file reads as an empty map.
-pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    let node = parse(text)?;
-    let value = if node.kind == Kind::Null { Value::Object(Default::default()) } else { node.to_json() };
-    serde_json::from_value(value).map_err(|error| Error::new(error.to_string(), None, text))
 }
 
 /// The message and place of the first key that stands twice.

@@ -75,24 +75,38 @@ impl Reading<'_> {
     }
 
     fn explain(&self, error: &serde_yaml::Error) -> Error {
-        let start = error.location().map(|location| self.text.floor_char_boundary(location.index()));
+        let message = error.to_string();
+        // For a character that YAML forbids, the place is in the message alone.
+        let (message, offset) =
+            match message.rsplit_once(" at position ").map(|(cause, at)| (cause, at.parse())) {
+                Some((cause, Ok(offset))) => (cause, Some(offset)),
+                _ => (message.as_str(), error.location().map(|location| location.index())),
+            };
+        let start = offset.map(|offset| self.text.floor_char_boundary(offset));
         let marked = start.map(|start| start..self.text.ceil_char_boundary(start + 1));
         if let Some((message, span)) = self.refusal.take() {
             return Error::new(message, span.or(marked), self.text);
         }
-        let message = error.to_string();
         if message.contains("repetition limit") {
             return Error::new(TOO_LARGE, marked, self.text);
         }
         let cause = message.split(" at line ").next().unwrap_or_default();
         let line = start.and_then(|start| self.text.lines().nth(position(self.text, start).0 - 1));
+        let line = line.unwrap_or_default();
         let hint = match marked.clone().and_then(|span| self.text.get(span)) {
             _ if self.text.trim_start().starts_with("```") => "; remove the Markdown fence",
-            _ if line.is_some_and(|line| line.contains('\u{a0}')) => "; this line holds a no-break space",
+            _ if self.text.contains("\n<<<<<<< ") => "; the file holds a merge conflict",
+            _ if line.contains('\u{a0}') => "; this line holds a no-break space",
             Some("\t") => "; indent with spaces, not tabs",
             Some("@" | "*" | "`" | "%") => "; put text that begins with this character in quotes",
             Some(":") => "; put text that holds `: ` in quotes, and check the indentation",
             _ if cause.contains("expected alphabetic") => "; put text that begins with `*` or `&` in quotes",
+            _ if line.contains(" !") || line.contains("[!") => "; put text that begins with `!` in quotes",
+            _ if cause.contains("end of stream") => "; a quote is not closed",
+            _ if cause.contains("expected ':'") => "; put a space after each `:` and `-`",
+            _ if cause.contains("expected key") || cause.contains("expected '-'") => {
+                "; check the indentation"
+            }
             _ => "",
         };
         Error::new(format!("this is not valid YAML: {cause}{hint}"), marked, self.text)

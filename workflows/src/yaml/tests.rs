@@ -62,6 +62,11 @@ fn mistakes_are_named_with_their_line() {
         ("a: then: this\n", "`: ` in quotes"),
         ("a: 1\n---\nb: 2\n", "second document after `---` (line 3)"),
         ("{\"a\": [\"b\"\n\"c\"]}", "not valid JSON"),
+        ("a: 1\nb: [x, !tests/**]\n", "`!` in quotes (line 2)"),
+        ("a: 1\nb: é\x01\n", "control characters are not allowed (line 2)"),
+        ("a:\n    b: 1\n  c: 2\n", "indentation (line 3)"),
+        ("a: \"open\n", "not closed"),
+        ("a: 1\n<<<<<<< HEAD\nb: 1\n", "merge conflict"),
         ("<<: 3\n", "takes a map"),
         ("a: .nan\n", "finite"),
     ] {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::definition::diagnostic::{Code, Findings, Place};
 use crate::definition::{Choice, Destination, Guard, Operator, RETURN, State, Workflow};
-use crate::machine::skips_a_gate;
+use crate::machine::{is_plain, skips_a_gate};
 
 /// Each branch and each `safe_next` costs a search of the whole graph, so only so many are checked.
 const MAX_SEARCHES: usize = 100;
@@ -117,10 +117,8 @@ fn exits(name: &str, state: &State, findings: &mut Findings) {
 
 fn safe_next(workflow: &Workflow, findings: &mut Findings) {
     let is_plain_exit = |state: &State, next: &str| {
-        let is_it = |choice: &Choice| {
-            choice.guards.is_empty() && choice.approval.is_none() && choice.destination.targets() == [next]
-        };
-        state.on.iter().any(|(_, choices)| choices.iter().all(is_it))
+        let leads_there = |choice: &Choice| choice.destination.targets() == [next];
+        state.on.iter().any(|(_, choices)| is_plain(choices) && choices.iter().all(leads_there))
     };
     let jumps =
         workflow.states.iter().filter_map(|(name, state)| Some((name, state, state.safe_next.as_deref()?)));

@@ -21,6 +21,10 @@ pub fn check(workflow: &Workflow, findings: &mut Findings) {
         names.state(&path, &interrupt.target);
         if let Err(error) = globset::Glob::new(pattern) {
             names.bad_glob(&path, pattern, &error.kind().to_string());
+        } else if pattern.split('/').any(|part| ["", ".", "..", "~"].contains(&part)) {
+            let message = format!("no file matches `{pattern}`, so `{name}` never fires");
+            let help = "write a path from the project's top, such as `db/**`";
+            names.findings.add(Code::NeverApplies, Place::Value(&path, pattern), message, help);
         }
     }
     let meta = &workflow.meta;
@@ -28,6 +32,9 @@ pub fn check(workflow: &Workflow, findings: &mut Findings) {
         meta.preview.iter().flat_map(|at| [&at.prepare_state, &at.deploy_state, &at.validate_state]);
     for state in preview.chain(meta.promotion.iter().map(|promotion| &promotion.promote_state)) {
         names.state(&["meta"], state);
+    }
+    for name in meta.failure_states.iter().filter(|name| !workflow.states.contains_key(*name)) {
+        names.no_state(Code::NeverApplies, &["meta", "failure_states"], name);
     }
 }
 
@@ -43,15 +50,13 @@ impl Names<'_, '_> {
             let message = "there is nowhere to return to from here".to_owned();
             self.findings.add(Code::UndefinedState, Place::Value(path, name), message, help);
         } else if !self.workflow.states.contains_key(name) {
-            let (message, known) = (format!("there is no state `{name}`"), self.workflow.states.keys());
-            self.findings.unknown(
-                Code::UndefinedState,
-                Place::Value(path, name),
-                message,
-                name,
-                known.map(String::as_str),
-            );
+            self.no_state(Code::UndefinedState, path, name);
         }
+    }
+
+    fn no_state(&mut self, code: Code, path: &[&str], name: &str) {
+        let (message, known) = (format!("there is no state `{name}`"), self.workflow.states.keys());
+        self.findings.unknown(code, Place::Value(path, name), message, name, known.map(String::as_str));
     }
 
     fn exits(&mut self, name: &str, state: &State) {

@@ -2,10 +2,7 @@
 
 use crate::definition::diagnostic::{Code, Findings, Place, nearest};
 use crate::definition::{Rules, Workflow};
-
-const EDIT_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
-const SHELL_TOOLS: [&str; 3] = ["Bash", "BoundedLocalExecution", "GitLocalWrite"];
-const OTHER_TOOLS: [&str; 6] = ["Read", "Grep", "Glob", "WebFetch", "WebSearch", "NotebookRead"];
+use crate::policy::{Capability, capabilities, tool_names};
 
 /// Statewright's MCP tools that have no counterpart, and what to use instead.
 const MISSING_TOOLS: [(&str, &str); 3] = [
@@ -18,6 +15,7 @@ pub fn check(workflow: &Workflow, findings: &mut Findings) {
     for (name, state) in workflow.states.iter().filter(|(_, state)| !state.is_final) {
         tools(name, &state.rules, findings);
         commands(name, &state.rules, findings);
+        variables(name, &state.rules, findings);
         needs(name, &state.rules, findings);
     }
     if workflow
@@ -36,11 +34,16 @@ fn tools(name: &str, rules: &Rules, findings: &mut Findings) {
     let allowed = rules.allowed_tools.iter().flatten().map(|tool| ("allowed_tools", tool));
     for (key, tool) in allowed.chain(rules.disallowed_tools.iter().map(|tool| ("disallowed_tools", tool))) {
         let place = Place::Value(&["states", name, key], tool);
-        let known = EDIT_TOOLS.into_iter().chain(SHELL_TOOLS).chain(OTHER_TOOLS);
         if let Some((missing, help)) = MISSING_TOOLS.iter().find(|(missing, _)| tool.ends_with(missing)) {
             findings.add(Code::Unsupported, place, format!("phasewall has no tool `{missing}`"), help);
-        } else if let Some(meant) = nearest(tool, known)
+        } else if tool.contains(['(', ',', ' ']) {
+            let help =
+                "name one tool in each entry; commands go in `allowed_commands` or `disallowed_commands`";
+            findings.add(Code::UnknownTool, place, format!("`{tool}` is not the name of a tool"), help);
+        } else if let Some(meant) = nearest(tool, tool_names())
+            && !tool.contains('*')
             && !meant.eq_ignore_ascii_case(&tool.replace('_', ""))
+            && !meant.eq_ignore_ascii_case(tool)
         {
             let message = format!("`{tool}` looks like a misspelt tool");
             findings.add(Code::UnknownTool, place, message, &format!("did you mean `{meant}`?"));
@@ -53,7 +56,8 @@ fn commands(name: &str, rules: &Rules, findings: &mut Findings) {
     for (key, entry) in
         allowed.chain(rules.disallowed_commands.iter().map(|entry| ("disallowed_commands", entry)))
     {
-        let is_operator = |word: &str| ["&&", "||", "|", ";", ">", ">>"].contains(&word);
+        let is_operator =
+            |word: &str| ["&&", "||", "|", ";", ">", ">>"].contains(&word) || word.ends_with(',');
         if entry.trim().is_empty()
             || (!entry.contains(['"', '\'']) && entry.split_whitespace().any(is_operator))
         {
@@ -64,15 +68,19 @@ fn commands(name: &str, rules: &Rules, findings: &mut Findings) {
     }
 }
 
+fn variables(name: &str, rules: &Rules, findings: &mut Findings) {
+    for entry in rules.blocked_env.iter().filter(|entry| entry.contains(['$', '=', ',', ' '])) {
+        let (message, help) =
+            (format!("the entry `{entry}` matches no variable"), "give one bare name in each entry");
+        findings.add(Code::NeverApplies, Place::Value(&["states", name], entry), message, help);
+    }
+}
+
 fn needs(name: &str, rules: &Rules, findings: &mut Findings) {
-    let has = |wanted: &str| {
-        let names = |tool: &String| tool.eq_ignore_ascii_case(wanted) || tool == "*";
-        rules.allowed_tools.as_ref().is_none_or(|tools| tools.iter().any(names))
-            && !rules.disallowed_tools.iter().any(names)
-    };
-    let can_edit = EDIT_TOOLS.into_iter().any(has);
-    let can_run =
-        rules.allowed_commands_tool.as_deref().map_or_else(|| SHELL_TOOLS.into_iter().any(has), has);
+    let granted = capabilities(rules);
+    let can_edit = granted.contains(&Capability::Edit);
+    // What another host calls its shell cannot be told from here.
+    let can_run = granted.contains(&Capability::Shell) || rules.allowed_commands_tool.is_some();
     let lists_commands = rules.allowed_commands.as_ref().is_some_and(|entries| !entries.is_empty());
     let mut starved = |key, problem: &str, help| {
         findings.add(
