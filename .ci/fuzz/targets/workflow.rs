@@ -8,7 +8,9 @@ use phasewall_workflows::graph::Graph;
 use phasewall_workflows::machine::{Bundle, Progress};
 
 fuzz_target!(|text: &str| {
-    definition::validate(text, &mut |_| true);
+    for diagnostic in definition::validate(text, &mut |_| true).diagnostics {
+        diagnostic.render("fuzzed", &phasewall_workflows::yaml::normalize(text));
+    }
     let workflow = match definition::load("fuzzed", text) {
         Ok(workflow) => workflow,
         Err(error) => return assert!(!error.to_string().is_empty()),
