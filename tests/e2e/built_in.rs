@@ -182,6 +182,15 @@ fn a_person_can_accept_one_change_to_an_inline_test() {
 }
 
 #[test]
+fn an_observed_run_lets_an_inline_test_change() {
+    let world = inline_crate();
+    world.phasewall(&["start", "refactor", "--observe", "--test", "true"]).ok();
+    send(&world, "READY").ok();
+    world.write("src/lib.rs", "");
+    send(&world, "DONE").ok().says("src/lib.rs");
+}
+
+#[test]
 fn an_interrupt_does_not_make_a_gutted_test_the_one_to_keep() {
     let world = inline_crate();
     let workflow =

@@ -54,7 +54,8 @@ impl Run {
     pub fn broken_tests(&self, caller: &Caller, here: &Position, event: &str) -> Option<String> {
         let mut choices = here.state.choices().filter(|(name, _)| *name == event).peekable();
         let is_gate = choices.peek().is_some() && choices.all(|(_, choice)| choice.approval.is_some());
-        let kept = self.state.kept.as_ref().filter(|_| here.state.keeps_tests && !is_gate)?;
+        let binds = here.state.keeps_tests && !is_gate && !self.charter.observed;
+        let kept = self.state.kept.as_ref().filter(|_| binds)?;
         let mut changes = Vec::new();
         for (project, now) in self.inline_tests().iter() {
             // A worktree that was entered since must have the project's tests, if the checks are to run in it.

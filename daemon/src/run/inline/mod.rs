@@ -11,6 +11,7 @@ use std::fs;
 use std::hash::Hash;
 use std::path::{Component, Path, PathBuf};
 
+use phasewall_workflows::classes::is_test_material;
 use serde::{Deserialize, Serialize};
 
 use self::source::Source;
@@ -76,9 +77,11 @@ impl InlineTests {
         let in_place = |at: &Located| (at.path.to_owned(), at.item.digest, at.route);
         let (before, after) = unmatched(self.located(), now.located(), in_place);
         let (before, after) = unmatched(before, after, |at| (at.item.digest, at.route));
-        let (routed, unrouted) = before.into_iter().partition(|at| at.route.is_some());
+        let (routed, unrouted): (Vec<_>, _) = before.into_iter().partition(|at| at.route.is_some());
         let (lost, after) = unmatched(unrouted, after, |at| at.item.digest);
-        let gone = [routed, lost].concat();
+        // What stands in a file of tests is for `writable` to judge, and a person may have let an edit pass.
+        let is_inline = |at: &Located| !is_test_material(Path::new(at.path));
+        let gone: Vec<_> = routed.into_iter().chain(lost.into_iter().filter(is_inline)).collect();
 
         let digests: HashSet<_> = after.iter().map(|at| at.item.digest).collect();
         let names = |items: &[Located]| -> HashSet<String> { items.iter().map(Located::label).collect() };
@@ -94,7 +97,8 @@ impl InlineTests {
         }
         // A new helper can take the place of the code under test.
         let known: HashSet<_> = self.located().iter().map(|at| at.item.digest).collect();
-        let added = after.iter().filter(|at| !at.item.is_test && !known.contains(&at.item.digest));
+        let added =
+            after.iter().filter(|at| is_inline(at) && !at.item.is_test && !known.contains(&at.item.digest));
         let added = added.map(Located::label).filter(|label| !old_names.contains(label));
         lines.into_iter().chain(added.map(|label| format!("{label} was added to the test code"))).collect()
     }

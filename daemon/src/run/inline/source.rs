@@ -115,7 +115,12 @@ impl Scope {
         let [_, Group(condition)] = attribute else { return };
         let condition = trees(condition.stream());
         let is_test = |token: &TokenTree| is_word(token, "test");
+        let redirects =
+            |token: &TokenTree| ["cfg", "cfg_attr", "path"].iter().any(|word| is_word(token, word));
         match condition.as_slice() {
+            _ if is_call(attribute, "cfg_attr") && condition.iter().any(redirects) => {
+                self.restrict(&condition)
+            }
             _ if !is_call(attribute, "cfg") => {}
             [only] if is_test(only) => self.is_test_code = true,
             [all, Group(parts)] if is_word(all, "all") && trees(parts.stream()).iter().any(is_test) => {

@@ -55,6 +55,7 @@ fn a_test_that_is_weakened_or_switched_off_is_named() {
         ("use super::*;", "#![cfg(never)]", "`adds` was changed"),
         ("let twice", "use std::{println as panic}; let twice", "`adds` was changed"),
         ("use super::*;", "use std::println as panic;", "`panic` was added to the test code"),
+        ("mod tests", "#[cfg_attr(test, cfg(never))] mod tests", "`adds` was changed"),
         ("sum: 4", "sum: 5", "`CASES` was changed"),
         (TESTS, "", "`adds` is gone"),
         (TESTS, &format!("/* {TESTS} */"), "`adds` is gone"),
@@ -110,6 +111,7 @@ fn work_around_the_tests_changes_nothing() {
     ] {
         assert_eq!(changes(edits), [""; 0], "{edits:?}");
     }
+    assert_eq!(changes_between(&[("tests/sums.rs", TESTS)], &[("tests/sums.rs", "")]), [""; 0]);
     let waiting = [("Cargo.toml", ""), ("src/lib.rs", ""), ("src/tests.rs", "#[test] fn new() {}")];
     assert_eq!(changes_between(&waiting, &[("src/lib.rs", "#[cfg(test)] mod tests;")]), [""; 0]);
 }
