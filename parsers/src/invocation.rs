@@ -99,7 +99,7 @@ pub struct Nested {
     pub variables: Vec<(String, Value)>,
     /// Where it runs, if not where its parent does.
     pub folder: Option<Target>,
-    /// It runs on another machine or in a container, so only its irreversible acts are kept.
+    /// It runs on another machine or in a container, so only its irreversible acts and phasewall's are kept.
     pub elsewhere: bool,
 }
 

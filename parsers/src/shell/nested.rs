@@ -148,7 +148,12 @@ impl Shell for Analyzer<'_> {
             self.uncalled.truncate(leftovers.1);
             for command in self.commands.iter_mut().skip(first) {
                 command.effects.iter_mut().for_each(name_a_wipe);
-                command.effects.retain(|effect| matches!(effect.kind, EffectKind::Irreversible(_)));
+                command.effects.retain(|effect| {
+                    // The other machine may be this one.
+                    matches!(effect.kind, EffectKind::Irreversible(_))
+                        || matches!(effect.kind, EffectKind::ChangesGuard(_))
+                            && effect.by.starts_with("phasewall")
+                });
             }
             return output.scrambled();
         }

@@ -66,6 +66,9 @@ pub fn named(name: &str) -> Option<Act> {
         "find" => Whole(find::find),
         "fd" => Whole(find::fd),
 
+        "key-file" => {
+            Whole(|call, _| call.values("-f").iter().for_each(|key| call.touch(key, EffectKind::Create)))
+        }
         "not-phasewall" => Each(processes::not_phasewall),
         "lsof" => Whole(processes::lsof),
         "fuser" => Whole(processes::fuser),

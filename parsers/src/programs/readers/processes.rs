@@ -3,8 +3,12 @@
 use crate::EffectKind;
 use crate::invocation::{Arg, Gap, Stream};
 use crate::programs::call::Call;
-use crate::programs::table::{listed, matches};
+use crate::programs::options;
+use crate::programs::table::{Block, listed, matches};
 use crate::programs::words::{self, text};
+
+const SIGNALS: &str = "SIG* RTM* ABRT ALRM BUS CHLD CLD CONT EMT FPE HUP ILL INFO INT IO IOT KILL PIPE POLL PROF PWR \
+                       QUIT SEGV STKFLT STOP SYS TERM TRAP TSTP TTIN TTOU URG USR1 USR2 VTALRM WINCH XCPU XFSZ";
 
 fn could_be_phasewall(arg: &Arg) -> bool {
     let name = words::sketch(arg, "*");
@@ -57,15 +61,23 @@ pub fn pkill(call: &mut Call, _: &str) {
     if only_probes || call.has("-l --list") && call.args.len() == 2 {
         return;
     }
+    // `-STOP` is no bundle that ends in `-P`.
+    let args: Vec<Arg> = call.args.iter().filter(|word| !names_a_signal(word)).cloned().collect();
+    let parsed = Block::program("pkill").map(|entry| options::parse(entry, &args)).unwrap_or_default();
+    let has = |names| parsed.flags.iter().any(|flag| listed(names, flag.name));
     let patterns: Option<Vec<String>> =
-        call.operands().into_iter().map(|name| text(name).map(str::to_owned)).collect();
-    let is_bounded =
-        |patterns: &Vec<String>| (!patterns.is_empty() || call.has("-P")) && !call.has("-v --inverse");
+        parsed.operands.iter().map(|name| text(name).map(str::to_owned)).collect();
+    let is_bounded = |patterns: &Vec<String>| (!patterns.is_empty() || has("-P")) && !has("-v --inverse");
     // With no pattern, or an inverted one, it reaches every process of the user's.
     let everything = || vec![".*".to_owned()];
     call.report(EffectKind::Signal(
         patterns.map(|names| if is_bounded(&names) { names } else { everything() }),
     ));
+}
+
+fn names_a_signal(word: &Arg) -> bool {
+    let name = words::prefix(word).strip_prefix('-').unwrap_or_default().to_uppercase();
+    listed(SIGNALS, &name)
 }
 
 /// `;` begins another command, and `#(...)` in a format runs a shell.

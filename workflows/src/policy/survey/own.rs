@@ -42,11 +42,30 @@ impl Survey<'_> {
 
 /// Reads one alternative of a regular expression generously, as a bash pattern.
 fn selects_own_process(expression: &str) -> bool {
-    let bare = expression
-        .replace(['(', ')', '\\'], "")
-        .replace(".*", "*")
-        .replace(['+', '?'], "*")
-        .replace('.', "?");
+    let mut bare = String::new();
+    let mut marks = expression.chars();
+    while let Some(mark) = marks.next() {
+        match mark {
+            '(' | ')' => {}
+            '.' => bare.push('?'),
+            '+' => bare.push('*'),
+            '\\' => bare.extend(marks.next().map(|next| if next.is_alphanumeric() { '*' } else { next })),
+            // What stands before these may be missing.
+            '*' | '?' | '{' => {
+                let start = if bare.ends_with(']') {
+                    bare.rfind('[')
+                } else {
+                    bare.char_indices().last().map(|(at, _)| at)
+                };
+                bare.truncate(start.unwrap_or_default());
+                bare.push('*');
+                if mark == '{' {
+                    marks.find(|mark| *mark == '}');
+                }
+            }
+            _ => bare.push(mark),
+        }
+    }
     let start = bare.strip_prefix('^').map_or_else(|| format!("*{bare}"), String::from);
     let whole = start.strip_suffix('$').map_or_else(|| format!("{start}*"), String::from);
     expression.contains("phasewall") || PROCESS_NAMES.iter().any(|name| pattern::matches(&whole, name))
