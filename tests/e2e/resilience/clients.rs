@@ -7,6 +7,7 @@ use std::{fs, thread};
 use phasewall_protocol::VERSION;
 use serde_json::json;
 
+use super::take_turn;
 use crate::audit::GATED;
 use crate::world::{World, eventually};
 
@@ -29,6 +30,7 @@ fn answer(stream: UnixStream) -> String {
 
 #[test]
 fn garbage_gets_a_short_answer_and_restarts_nothing() {
+    let _turn = take_turn();
     let world = World::gated();
     let pid = world.daemon_pid();
     let cases = [
@@ -50,6 +52,7 @@ fn garbage_gets_a_short_answer_and_restarts_nothing() {
 
 #[test]
 fn clients_that_stall_or_flood_hold_up_no_other() {
+    let _turn = take_turn();
     let world = World::gated();
     let pid = world.daemon_pid();
     let stalled: Vec<_> = (0..300).map(|_| send(&world, b"{\"version\"")).collect();
@@ -78,6 +81,7 @@ fn clients_that_stall_or_flood_hold_up_no_other() {
 
 #[test]
 fn a_verdict_or_a_transition_that_waits_for_git_holds_up_no_other() {
+    let _turn = take_turn();
     let mut world = World::new();
     let hold = "if [ -e ~/slow ]; then : > ~/waiting; while [ -e ~/slow ]; do sleep 0.05; done; fi";
     world.stand_in("git", &format!("{hold}\nPATH=${{PATH#*:}} exec git \"$@\""));

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use super::take_turn;
 use crate::audit::GATED;
 use crate::world::{Ran, World};
 
@@ -24,6 +25,7 @@ fn capped(world: &World, line: &str, stdin: &str) -> Ran {
 
 #[test]
 fn every_limit_on_a_call_is_refused_by_name_under_a_memory_cap() {
+    let _turn = take_turn();
     let world = World::new();
     world.write("gated.yaml", GATED);
     capped(&world, "phasewall start gated.yaml", "").ok();
@@ -49,6 +51,7 @@ fn every_limit_on_a_call_is_refused_by_name_under_a_memory_cap() {
 
 #[test]
 fn a_workflow_or_settings_file_past_the_limit_is_refused_under_a_memory_cap() {
+    let _turn = take_turn();
     let world = World::new();
     let level = |n: usize| format!("  l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(", "));
     let deep = format!("context:\n  l0: &l0 x\n{}", (1..12).map(level).collect::<String>());

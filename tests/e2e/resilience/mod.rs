@@ -8,12 +8,19 @@ mod limits;
 use std::collections::BTreeSet;
 use std::os::unix::net::UnixListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, thread};
 
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use crate::world::{Ran, World, binaries, eventually};
+
+/// For the tests that crowd the processors, and those that need much of one within a call's deadline.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl World {
     fn socket(&self) -> std::path::PathBuf {
@@ -37,6 +44,7 @@ impl World {
 #[test]
 fn sixteen_clients_get_right_verdicts_while_the_daemon_is_killed_ten_times() {
     const CALLS: usize = 2000;
+    let _turn = take_turn();
     let (world, next) = (World::gated(), AtomicUsize::new(0));
     let line = |call: usize| format!("echo {call}{}", if call.is_multiple_of(2) { "" } else { " > a" });
     let expected = |call: usize| if call.is_multiple_of(2) { "pass" } else { "deny" };
