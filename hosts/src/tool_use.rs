@@ -2,7 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use phasewall_parsers::{Analysis, Command, Effect, EffectKind, Span, Target, analyze};
+use phasewall_parsers::{
+    Analysis, Command, Effect, EffectKind, Span, Target, analyze, analyze_with_leftovers,
+};
 use phasewall_workflows::call::{Action, Change};
 
 use crate::environment;
@@ -56,6 +58,13 @@ impl ToolUse<'_> {
     /// A shell tool with an argument for the folder to run in.
     pub(crate) fn shell_in(&self, command: &'static str, folder: &str) -> Read {
         Ok(shell_line(self.input.require(command)?, &without_parents(&self.folder(folder)?)))
+    }
+
+    /// For a shell whose variables and functions reach the next call.
+    pub(crate) fn lasting_shell_in(&self, command: &'static str, folder: &str) -> Read {
+        let line: String = self.input.require(command)?;
+        let machine = Machine::at(without_parents(&self.folder(folder)?));
+        Ok(Action::Shell { analysis: analyze_with_leftovers(&line, &machine), line })
     }
 
     /// Shows every file that matches one of the patterns, as `cat` would.

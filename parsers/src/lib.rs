@@ -19,6 +19,7 @@ pub use programs::{Synonyms, without_version};
 pub use quoting::{quote, split_words};
 pub use scratch::TEMP_FOLDERS;
 pub use shell::{
-    Earlier, Progress, RESERVED_PREFIX, analyze, analyze_after, command_names, differs_in_sh, progress,
+    Earlier, Progress, RESERVED_PREFIX, analyze, analyze_after, analyze_with_leftovers, command_names,
+    differs_in_sh, progress,
 };
 pub use surroundings::Surroundings;

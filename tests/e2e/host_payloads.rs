@@ -170,6 +170,34 @@ fn captured_payloads_are_all_understood() {
 }
 
 #[test]
+fn a_line_leaves_nothing_in_cursors_shell_that_would_change_the_next() {
+    let world = planning();
+    let stops = |line: &str| objection(&world, "cursor", "Shell", &json!({ "command": line }));
+    for line in [
+        "export PATH=/tmp/bin:$PATH",
+        "true && GIT_EXTERNAL_DIFF=./write.sh",
+        "TMPDIR=.",
+        "GOPATH=-i",
+        "export KUBECACHEDIR=src",
+        "mktemp() { echo notes.txt; }",
+        "declare -i n",
+        "IFS=/",
+        "shopt -s nullglob",
+    ] {
+        assert!(stops(line).is_some_and(|why| why.contains("in a shell that keeps it")), "{line}");
+        assert_eq!(stops(&format!("( {line} )")), None, "{line}");
+    }
+    for line in [
+        "BASE=$(git merge-base HEAD main); git diff $BASE",
+        "GIT_PAGER=cat git log; export NO_COLOR=1",
+        "while IFS= read -r line; do echo \"$line\"; done < notes.txt",
+        "set -o pipefail; cd src && ls",
+    ] {
+        assert_eq!(stops(line), None, "{line}");
+    }
+}
+
+#[test]
 fn cursor_is_answered_in_its_own_terms_even_by_claudes_hook() {
     let world = planning();
     let touch = json!({ "command": "touch x", "cwd": "" });

@@ -74,7 +74,7 @@ impl Host for Cursor {
         let either = |first, second| if input.raw(first).is_some() { first } else { second };
         let path = either("file_path", "path");
         match tool.name {
-            "Shell" | "Bash" => tool.shell_in("command", either("working_directory", "cwd")),
+            "Shell" | "Bash" => tool.lasting_shell_in("command", either("working_directory", "cwd")),
             "Read" => tool.read(path, &["offset", "limit"]),
             "Grep" => tool.search(path, "glob"),
             "Glob" | "LS" | "List" | "SemanticSearch" | "ReadLints" => {

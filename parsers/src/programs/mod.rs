@@ -23,7 +23,7 @@ use crate::Target;
 use crate::invocation::{Arg, Gap, Invocation, Shell, Stream, Value};
 
 pub use synonyms::Synonyms;
-pub use variables::names_a_place;
+pub use variables::{may_be_heeded, names_a_place};
 
 const SYSTEM_FOLDERS: [&str; 7] =
     ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/homebrew/bin"];

@@ -50,6 +50,15 @@ pub fn names_a_place(name: &str) -> bool {
     Block::case_in("place-variables", name).is_some()
 }
 
+/// Whether some program, or the reading of some line, could go by this variable.
+pub fn may_be_heeded(name: &str, is_exported: bool) -> bool {
+    let case = |group| Block::case_in(group, name);
+    match case("variables").or_else(|| case("tool-variables")) {
+        Some(case) => !Rules::of(case).does.is_empty(),
+        None => names_a_place(name) || is_exported && case("harmless-variables").is_none(),
+    }
+}
+
 fn doubt(call: &Call, name: &str, value: &Arg) -> Option<&'static str> {
     if points_to_scratch(call, value) {
         return Some("may lead the program to code or settings in scratch");

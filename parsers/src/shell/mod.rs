@@ -12,6 +12,7 @@ mod files;
 mod flow;
 mod functions;
 mod globs;
+mod leftovers;
 mod limits;
 mod loops;
 mod nested;
@@ -31,6 +32,7 @@ mod variables;
 
 use crate::{Analysis, Surroundings};
 use analyzer::Analyzer;
+pub use leftovers::analyze_with_leftovers;
 pub(crate) use paths::{is_within, normalize};
 pub use session::{Earlier, Progress, RESERVED_PREFIX, analyze_after, command_names, progress};
 

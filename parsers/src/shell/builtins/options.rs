@@ -90,6 +90,8 @@ impl Analyzer<'_> {
             "nullglob" => self.modes.drops_unmatched_globs = true,
             _ => return HARMLESS.contains(&name),
         }
+        // Unlike the modes, this ends with a subshell.
+        self.store("-", Variable::inherited());
         true
     }
 
