@@ -47,12 +47,12 @@ impl Surroundings for Machine {
     }
 
     fn real_path(&self, path: &str) -> String {
-        let path = Path::new(path);
-        let real = |known: &Path| {
-            let real = known.canonicalize().ok()?;
-            Some(real.iter().chain(path.strip_prefix(known).ok()?).collect::<PathBuf>())
-        };
-        path.ancestors().find_map(real).unwrap_or_else(|| "/".into()).to_string_lossy().into_owned()
+        let (mut known, mut names) = (PathBuf::new(), Path::new(path).iter().peekable());
+        while let Some(name) = names.next_if(|name| known.join(name).exists()) {
+            known.push(name);
+        }
+        let real = known.canonicalize().unwrap_or(known);
+        real.iter().chain(names).collect::<PathBuf>().to_string_lossy().into_owned()
     }
 
     fn entries(&self, folder: &str) -> Option<Vec<String>> {

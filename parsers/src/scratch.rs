@@ -4,19 +4,23 @@ use crate::shell::{is_within, normalize};
 use crate::{Surroundings, Target};
 
 pub const TEMP_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+const MOST_TURNS: usize = 8;
 
 /// Whether a path, as it is spelt, names something in a temp folder of any machine.
 pub fn is_spelt_in(path: &str) -> bool {
     path.starts_with('/') && TEMP_FOLDERS.iter().any(|folder| is_below(&normalize(path), folder))
 }
 
-/// Whether all that the target names is scratch.
+/// Whether all that the target names is sure to be scratch.
 pub fn holds(target: &Target, surroundings: &dyn Surroundings) -> bool {
     let Some(base) = target.base().filter(|_| !target.may_climb()) else { return false };
     let scratch = Scratch::of(surroundings);
-    let is_entry = matches!(target, Target::Path(_));
-    let base = if is_entry { base } else { base + "/*" };
-    scratch.holds(&normalize(&surroundings.real_path(&base)))
+    let real = |path: &str| normalize(&surroundings.real_path(path));
+    let path = real(&if matches!(target, Target::Path(_)) { base } else { base + "/*" });
+    // The line may start in a project that lies in a temp folder, and only the daemon knows its top.
+    let cwd = real(surroundings.cwd());
+    let mut around = std::iter::successors(Some(&*cwd), |folder| Some(folder.rsplit_once('/')?.0));
+    scratch.holds(&path) && !around.any(|folder| scratch.holds(folder) && is_within(&path, folder))
 }
 
 /// Whether the target may name something in scratch, or be reached by way of it.
@@ -63,9 +67,77 @@ fn is_below(path: &str, folder: &str) -> bool {
 }
 
 impl Target {
-    /// Whether a `..` follows the part that is known.
+    /// Whether a `..` follows the part that is known, or there are too many to follow.
     fn may_climb(&self) -> bool {
-        let (Self::Glob(pattern), Some(base)) = (self, self.base()) else { return false };
-        pattern.get(base.len()..).is_none_or(|rest| rest.split('/').any(|name| name == ".."))
+        let base = self.base().unwrap_or_default();
+        let rest = if let Self::Glob(pattern) = self { pattern.get(base.len()..) } else { Some("") };
+        base.matches("/..").count() > MOST_TURNS
+            || rest.is_none_or(|rest| rest.split('/').any(|name| name == ".."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A line that starts in this folder, with a home in `/tmp`, a `TMPDIR` and a link `/srv/link` into `/tmp`.
+    struct At(&'static str);
+
+    impl Surroundings for At {
+        fn cwd(&self) -> &str {
+            self.0
+        }
+
+        fn variable(&self, name: &str) -> Option<String> {
+            Some(if name == "HOME" { "/tmp/home" } else { "/own" }.into())
+        }
+
+        fn real_path(&self, path: &str) -> String {
+            path.replace("/srv/link", "/tmp/linked")
+        }
+
+        fn exists(&self, _: &str) -> bool {
+            false
+        }
+
+        fn is_folder(&self, _: &str) -> bool {
+            false
+        }
+
+        fn entries(&self, _: &str) -> Option<Vec<String>> {
+            None
+        }
+
+        fn git_alias(&self, _: &str, _: &str) -> Option<String> {
+            None
+        }
+
+        fn git_branch(&self, _: &str) -> Option<String> {
+            None
+        }
+    }
+
+    #[test]
+    fn tells_what_is_scratch_from_what_may_be() {
+        for (cwd, path, is_sure, may_be) in [
+            ("/srv/app", "/tmp/a", true, true),
+            ("/srv/app", "/own/a", true, true),
+            ("/srv/app", "/srv/link/a", true, true),
+            ("/srv/app", "/srv/../tmp/a", true, true),
+            ("/srv/app", "/tmp", false, true),
+            ("/srv/app", "/tmp/a/../../srv/app", false, true),
+            ("/srv/app", "/srv/app/tmp/a", false, false),
+            ("/srv/app", "/srv/app/../app/a", false, false),
+            ("/srv/app", "/tmp/home/a", false, false),
+            ("/tmp/app/src", "/tmp/app/a", false, true),
+            ("/tmp/app/src", "/tmp/other/a", true, true),
+        ] {
+            let (target, at) = (Target::Path(path.into()), At(cwd));
+            assert_eq!(
+                (holds(&target, &at), may_reach(&target, &at)),
+                (is_sure, may_be),
+                "{path} from {cwd}"
+            );
+        }
     }
 }

@@ -60,11 +60,15 @@ pub fn may_be_heeded(name: &str, is_exported: bool) -> bool {
 }
 
 fn doubt(call: &Call, name: &str, value: &Arg) -> Option<&'static str> {
-    if points_to_scratch(call, value) {
-        return Some("may lead the program to code or settings in scratch");
+    if Block::case_in("harmless-variables", name).is_some() {
+        None
+    } else if points_to_scratch(call, value) {
+        Some("may lead the program to code or settings in scratch")
+    } else {
+        call.shell
+            .exports(name)
+            .then_some("is a variable that phasewall does not know, and the program may heed it")
     }
-    let is_strange = call.shell.exports(name) && Block::case_in("harmless-variables", name).is_none();
-    is_strange.then_some("is a variable that phasewall does not know, and the program may heed it")
 }
 
 fn points_to_scratch(call: &Call, value: &Arg) -> bool {

@@ -1,7 +1,8 @@
 //! One entry of a list of commands, held against one parsed command.
 //!
 //! An entry that permits must match the leading words as they are. An entry that forbids also sees
-//! through paths, versions, other names of a subcommand, flags in between, and words that are known only when the line runs.
+//! through paths, versions, other names of a subcommand, flags in between, and words that are known
+//! only when the line runs.
 
 use phasewall_parsers::{Synonyms, Word, pattern, split_words, without_version};
 
