@@ -134,9 +134,10 @@ impl Variable {
                 self.contents.retain(|held| !content.covers(held));
                 self.contents.push(content);
             }
-        }
-        if self.contents.len() > ALTERNATIVES / 2 {
-            self.widen();
+            // Each content is compared with all that are held, so those must stay few.
+            if self.contents.len() > ALTERNATIVES / 2 {
+                self.widen();
+            }
         }
     }
 
