@@ -13,26 +13,24 @@ pub fn is_spelt_in(path: &str) -> bool {
 
 /// Whether all that the target names is sure to be scratch.
 pub fn holds(target: &Target, surroundings: &dyn Surroundings) -> bool {
-    let Some(base) = target.base().filter(|_| !target.may_climb()) else { return false };
+    let Some(base) = followable_base(target) else { return false };
     let scratch = Scratch::of(surroundings);
-    let real = |path: &str| normalize(&surroundings.real_path(path));
-    let path = real(&if matches!(target, Target::Path(_)) { base } else { base + "/*" });
+    let path = real(&if matches!(target, Target::Path(_)) { base } else { base + "/*" }, surroundings);
     // The line may start in a project that lies in a temp folder, and only the daemon knows its top.
-    let cwd = real(surroundings.cwd());
+    let cwd = real(surroundings.cwd(), surroundings);
     let mut around = std::iter::successors(Some(&*cwd), |folder| Some(folder.rsplit_once('/')?.0));
     scratch.holds(&path) && !around.any(|folder| scratch.holds(folder) && is_within(&path, folder))
 }
 
 /// Whether the target may name something in scratch, or be reached by way of it.
 pub fn may_reach(target: &Target, surroundings: &dyn Surroundings) -> bool {
-    let Some(base) = target.base() else { return true };
+    let Some(base) = followable_base(target) else { return true };
     let scratch = Scratch::of(surroundings);
     let touches = |path: &str| scratch.holds(path) || scratch.folders.iter().any(|top| is_within(top, path));
     let mut turns = base.match_indices("/..").filter_map(|(at, _)| base.get(..at));
-    target.may_climb()
-        || turns.any(|before| scratch.holds(&normalize(before)))
+    turns.any(|before| scratch.holds(&normalize(before)))
         || touches(&normalize(&base))
-        || touches(&normalize(&surroundings.real_path(&base)))
+        || touches(&real(&base, surroundings))
 }
 
 struct Scratch {
@@ -66,14 +64,15 @@ fn is_below(path: &str, folder: &str) -> bool {
     path != folder && is_within(path, folder)
 }
 
-impl Target {
-    /// Whether a `..` follows the part that is known, or there are too many to follow.
-    fn may_climb(&self) -> bool {
-        let base = self.base().unwrap_or_default();
-        let rest = if let Self::Glob(pattern) = self { pattern.get(base.len()..) } else { Some("") };
-        base.matches("/..").count() > MOST_TURNS
-            || rest.is_none_or(|rest| rest.split('/').any(|name| name == ".."))
-    }
+fn real(path: &str, surroundings: &dyn Surroundings) -> String {
+    normalize(&surroundings.real_path(path))
+}
+
+/// The part of the target that is known, unless a `..` follows it or it has too many to follow.
+fn followable_base(target: &Target) -> Option<String> {
+    let base = target.base().filter(|base| base.matches("/..").count() <= MOST_TURNS)?;
+    let rest = if let Target::Glob(pattern) = target { pattern.get(base.len()..)? } else { "" };
+    rest.split('/').all(|name| name != "..").then_some(base)
 }
 
 #[cfg(test)]
